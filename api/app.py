@@ -1,0 +1,42 @@
+"""Put the API together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from api import datasets, jobs, models, problems, searches, tokens
+from api.access import FrontDoor, needs
+from core.settings import Settings
+from store.broker import celery_app
+from store.database import Store
+
+
+def create_app(settings: Settings) -> FastAPI:
+    # The stock documentation pages load their scripts from the internet.
+    app = FastAPI(title="Cropward", version=version("cropward"), docs_url=None, redoc_url=None)
+    app.state.store, app.state.broker = Store(settings), celery_app(settings)
+    app.add_middleware(FrontDoor, store=app.state.store)
+    problems.install(app)
+
+    content = {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}}
+    refusals: dict[int | str, dict[str, Any]] = {"4XX": {"description": "A refusal", "content": content}}
+    for router in (
+        datasets.router,
+        searches.router,
+        jobs.router,
+        models.router,
+        models.for_robots,
+        tokens.router,
+    ):
+        app.include_router(router, prefix="/v1", responses=refusals)
+
+    @app.get("/v1/info", tags=["service"], dependencies=[needs("viewer")], responses=refusals)
+    def read_info() -> dict[str, str | None]:
+        return {"version": app.version, "mlflow_url": settings.mlflow_url}
+
+    @app.get("/healthz", tags=["service"])
+    async def check_health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app

@@ -1,0 +1,62 @@
+"""Routes for searches."""
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+
+from api import schemas
+from api.access import needs
+from api.context import Paged, TheBroker, TheStore
+from api.downloads import report_response
+from core.errors import Conflict
+from core.spec import SearchSpec
+from cropward_robot.errors import CropwardError
+from search.plan import require_possible
+from store import datasets, searches
+from store.broker import publish
+from store.database import get, newest_first
+from store.tables import Search
+
+router = APIRouter(prefix="/searches", tags=["searches"], dependencies=[needs("viewer")])
+
+
+@router.post("", status_code=202, dependencies=[needs("engineer")])
+def start_search(store: TheStore, broker: TheBroker, spec: SearchSpec) -> schemas.Accepted:
+    """Search one set of architectures for all the datasets, and register an ensemble for each configuration."""
+    with store.writing() as db:
+        rows = [datasets.ready(db, dataset_id)[0] for dataset_id in spec.datasets]
+        spec.models = {row.id: spec.models.get(row.id, row.name) for row in rows}
+        if len(set(spec.models.values())) < len(rows):
+            raise CropwardError("Two of the datasets would make a model of one name. Name them in `models`.")
+        shown = [schemas.Dataset.of(row) for row in rows]
+        require_possible(spec, max(len(each.classes) for each in shown), [each.images for each in shown])
+        search = searches.submit(db, spec)
+    publish(broker, search.job)
+    return schemas.Accepted(id=search.id, job=search.job_id)
+
+
+@router.get("")
+def list_searches(store: TheStore, paged: Paged) -> list[schemas.Search]:
+    with store.reading() as db:
+        return [schemas.Search.of(row) for row in paged(lambda page: page.of(db, newest_first(Search)))]
+
+
+@router.get("/{search_id}")
+def read_search(store: TheStore, search_id: str) -> schemas.Search:
+    with store.reading() as db:
+        return schemas.Search.of(get(db, Search, search_id))
+
+
+@router.get("/{search_id}/trials")
+def list_trials(store: TheStore, search_id: str) -> list[schemas.Trial]:
+    """Best first."""
+    with store.reading() as db:
+        return [schemas.Trial.model_validate(row) for row in searches.trials(db, get(db, Search, search_id).id)]
+
+
+@router.get("/{search_id}/report", response_class=FileResponse)
+def read_search_report(store: TheStore, search_id: str) -> FileResponse:
+    with store.reading() as db:
+        job = get(db, Search, search_id).job
+    if job.result is None:
+        raise Conflict(f"The search has no report: its job is {job.state}.")
+    return report_response(store, job.result["report"])

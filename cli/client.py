@@ -1,0 +1,112 @@
+"""A client of the REST API."""
+
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote
+
+import httpx
+
+from cropward_robot.commands import say
+from cropward_robot.errors import CropwardError
+from cropward_robot.files import is_image, walk
+from cropward_robot.rest import connect, problem, reaching
+
+_SHOWN = 20
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        self._url = url
+        with reaching(url):
+            self._http = connect(url, token, timeout=600)
+
+    @staticmethod
+    def path(*parts: object) -> str:
+        return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+    def call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with reaching(self._url):
+            response = self._http.request(method, path, **options)
+        if not response.is_success:
+            raise problem(response)
+        return response
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path).json()
+
+    def post(self, path: str, **body: Any) -> Any:
+        """What is None is left to the service's default."""
+        return self.call("POST", path, json={key: body[key] for key in body if body[key] is not None}).json()
+
+    def every(self, path: str) -> Iterator[Any]:
+        """The items of a list, page after page."""
+        page = self.call("GET", path)
+        yield from page.json()
+        while "next" in page.links:
+            page = self.call("GET", path, params=httpx.URL(page.links["next"]["url"]).params)
+            yield from page.json()
+
+    def dataset_id(self, name_or_id: str) -> str:
+        """A name stands for that dataset's latest version."""
+        named = (each["id"] for each in self.every("/datasets") if each["name"] == name_or_id and each["version"])
+        return next(named, name_or_id)
+
+    def upload(self, source: Path, name: str, crops: list[str]) -> dict[str, Any]:
+        """Send a folder or an archive, and wait for the dataset."""
+        say(f"Uploading {source} as {name}.")
+        with _as_archive(source) as file:
+            form = {"name": name, "crops": ",".join(crops)}
+            accepted = self.call("POST", "/datasets", data=form, files={"file": ("dataset", file)}).json()
+        self.wait(accepted["job"])
+        dataset = self.get(f"/datasets/{accepted['id']}")
+        say(f"{name} version {dataset['version']}: {dataset['images']} images, {len(dataset['classes'])} classes.")
+        tell_skipped(dataset["skipped"])
+        return dataset
+
+    def wait(self, job_id: str) -> dict[str, Any]:
+        """Show a job's progress, and return its result. An interrupt cancels it."""
+        told = ("", 0.0)
+        try:
+            while (job := self.get(f"/jobs/{job_id}"))["state"] in ("queued", "running"):
+                if job["progress"] and (job["message"] != told[0] or time.monotonic() > told[1] + 20):
+                    told = (job["message"], time.monotonic())
+                    left = "" if job["seconds_left"] is None else f", about {job['seconds_left']:.0f} s left"
+                    say(f"{job['progress']:4.0%} {job['message']}{left}")
+                time.sleep(1.0 if (job["seconds_left"] or 0) > 10 else 0.2)
+        except KeyboardInterrupt:
+            with suppress(CropwardError):
+                self.post(f"/jobs/{job_id}/cancel")
+            raise
+        if job["state"] != "succeeded":
+            raise CropwardError(job["error"] or "The job was cancelled.")
+        return job["result"]
+
+    def versions_made(self, job_id: str) -> list[dict[str, Any]]:
+        made = self.wait(job_id)["versions"]
+        return [self.get(self.path("models", each["model"], "versions", each["version"])) for each in made]
+
+
+def tell_skipped(skipped: list[dict[str, str]]) -> None:
+    for item in skipped[:_SHOWN]:
+        say(f"Skipped {item['file']}: {item['reason']}.")
+    if len(skipped) > _SHOWN:
+        say(f"Skipped {len(skipped) - _SHOWN} more files.")
+
+
+@contextmanager
+def _as_archive(source: Path) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() if source.is_dir() else source.open("rb") as file:
+        if source.is_dir():
+            with zipfile.ZipFile(file, "w") as archive:
+                for path in walk(source):
+                    if is_image(path.name):
+                        name = path.relative_to(source).as_posix().encode(errors="replace").decode()
+                        # An empty member has the service list the file as unreadable.
+                        archive.writestr(name, path.read_bytes() if path.is_file() else b"")
+            file.seek(0)
+        yield file

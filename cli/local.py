@@ -1,0 +1,102 @@
+"""The commands that need no running service."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cli.homes import DEFAULT_HOME, given_admin_token
+from cli.options import EXISTING, FOLDER, names, search_options, server_option, service_options
+from cropward_robot.commands import say
+
+if TYPE_CHECKING:
+    from cli.service import Service
+
+DEFAULT_PORT = 8642
+
+
+@click.command()
+@service_options
+def serve(home: Path | None, host: str, port: int | None) -> None:
+    """Start the API, the workers and MLflow. Ctrl-C stops them all.
+
+    CROPWARD_ADMIN_TOKEN sets the admin token; without it one is made and shown.
+    """
+    from cli.service import running
+
+    with (
+        suppress(KeyboardInterrupt),
+        running(home or DEFAULT_HOME, host, DEFAULT_PORT if port is None else port) as service,
+    ):
+        _show_links(service)
+        service.keep_running()
+    say("Stopped.")
+
+
+@click.command()
+@service_options
+@click.option("--exit", "then_exit", is_flag=True, help="Stop at the end, instead of serving on.")
+def demo(home: Path | None, host: str, port: int | None, then_exit: bool) -> None:
+    """Serve, then upload generated images, search, approve, and pull as a robot."""
+    from cli.demo import tell_story
+    from cli.service import free_port, running
+
+    with running(home or DEFAULT_HOME, host, free_port(DEFAULT_PORT) if port is None else port) as service:
+        tell_story(service)
+        _show_links(service)
+        if not then_exit:
+            say("Still serving. Ctrl-C stops it.")
+            with suppress(KeyboardInterrupt):
+                service.keep_running()
+
+
+@click.command()
+@click.argument("sources", metavar="DATASET...", nargs=-1, required=True, type=EXISTING)
+@names("--crops", required=True, help="The crop classes of all the datasets. The rest are weeds.")
+@click.option("--out", required=True, type=FOLDER, help="Gets a bundle for each dataset, and report.html.")
+@search_options
+@server_option
+@click.option("--home", type=FOLDER, help="Keep the embedded service's state here, to serve it later.")
+def train(
+    sources: tuple[Path, ...], crops: list[str], out: Path, server: str | None, home: Path | None, **spec: Any
+) -> None:
+    """Upload folders or archives of class folders, search, and write the bundles.
+
+    Without --server it starts the embedded service for the run.
+    """
+    from cli.training import train_bundles
+
+    train_bundles(sources, crops, out, server, home, spec)
+
+
+@click.command()
+@click.argument("bundle", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("dataset", type=EXISTING)
+@names("--crops", help="Crop classes that the bundle does not have.")
+@names("--weeds", help="Weed classes that the bundle does not have.")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+def evaluate(bundle: Path, dataset: Path, crops: list[str] | None, weeds: list[str] | None, as_json: bool) -> None:
+    """Score a bundle on a folder or archive of class folders."""
+    from cli.client import tell_skipped
+    from core.gate import headline
+    from cropward_robot.ensemble import Ensemble
+    from ensemble import evaluation
+
+    scores, skipped = evaluation.evaluate(Ensemble.load(bundle), dataset, crops or (), weeds or ())
+    tell_skipped(skipped)
+    if as_json:
+        click.echo(json.dumps({**scores.model_dump(), "skipped": skipped}, indent=2))
+    else:
+        click.echo(f"{scores.crops} crops and {scores.weeds} weeds: {headline(scores.model_dump())}.")
+
+
+def _show_links(service: "Service") -> None:
+    say(f"API          {service.url}/v1  (described at {service.url}/openapi.json)")
+    say(f"MLflow       {service.settings.mlflow_url}")
+    say(f"Admin token  {'from CROPWARD_ADMIN_TOKEN' if given_admin_token() else service.settings.admin_token}")
+    say(f"Home         {service.settings.home}")
+
+
+COMMANDS = (serve, demo, train, evaluate)

@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cropward_robot.commands import Duration
+
+EXISTING = click.Path(exists=True, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def _names(ctx: click.Context, param: click.Parameter, value: str | None) -> list[str] | None:
+    from core.taxonomy import split_names
+
+    return None if value is None else split_names(value)
+
+
+def names(*flags: str, **settings: Any) -> Any:
+    """An option that is a comma-separated list."""
+    return click.option(*flags, callback=_names, metavar="A,B", **settings)
+
+
+def _all_of(*options: Any) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+search_options = _all_of(
+    click.option("--budget", "budget_seconds", type=Duration(), default="10m", help="From start to result."),
+    click.option("--max-params", type=int, help="For each member.  [default: 300000]"),
+    click.option("--max-latency-ms", type=float, help="For one plant, on one core of the worker."),
+    click.option("--max-ckr", type=float, help="The crop killing rate to calibrate for.  [default: 0.01]"),
+    click.option("--min-weed-removal", type=float, help="The floor for approval.  [default: 0.5]"),
+    names("--objectives", help="Of cce, nmw and dm.  [default: dm]"),
+    names("--data-usages", help="Of complete and sampled.  [default: complete]"),
+    names(
+        "--families",
+        help="Of vanilla, conv, dilated, residual, mobilenetv3 and mobilenetv4; each gets a member.",
+    ),
+    click.option("--members", type=int, help="[default: 3]"),
+    click.option("--vote", type=click.Choice(["group", "paper"]), help="[default: group]"),
+    click.option("--study", is_flag=True, default=None, help="The paper's six configurations and its baselines."),
+    click.option("--seed", type=int, help="Of the search. The splits stay the same.  [default: 0]"),
+)
+
+service_options = _all_of(
+    click.option("--home", type=FOLDER, envvar="CROPWARD_HOME", help="Holds all state.  [default: ~/.cropward]"),
+    click.option("--host", default="127.0.0.1", help="Where the API listens. MLflow stays on loopback."),
+    click.option("--port", type=click.IntRange(0, 65535), help="Of the API; 0 takes any free one.  [default: 8642]"),
+)
+
+server_option = click.option(
+    "--server",
+    envvar="CROPWARD_SERVER",
+    metavar="URL",
+    help="A running service. The token is in CROPWARD_TOKEN.",
+)

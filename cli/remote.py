@@ -1,0 +1,147 @@
+"""The commands that call a running service. Those that answer with data print JSON."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cli.homes import locate
+from cli.options import EXISTING, FOLDER, names, search_options, server_option
+from cropward_robot.commands import say
+
+if TYPE_CHECKING:
+    from cli.client import Client
+
+COMMANDS: list[click.Command] = []
+VERSION = click.IntRange(1)
+
+
+def remote(function: Callable[..., Any]) -> Callable[..., None]:
+    """Make a command of a function that takes a client, and print what it returns."""
+
+    @server_option
+    @click.option(
+        "--home",
+        type=FOLDER,
+        envvar="CROPWARD_HOME",
+        help="Or the home of one on this machine.  [default: ~/.cropward]",
+    )
+    @wraps(function)
+    def run(server: str | None, home: Path | None, **arguments: Any) -> None:
+        from cli.client import Client
+
+        answer = function(Client(*locate(server, home)), **arguments)
+        if answer is not None:
+            click.echo(json.dumps(answer, indent=2, ensure_ascii=False))
+
+    COMMANDS.append(click.command()(run))
+    return run
+
+
+@remote
+@click.argument("source", metavar="DATASET", type=EXISTING)
+@names("--crops", required=True, help="The crop classes. The rest are weeds.")
+@click.option("--name", help="A name that exists gets a new version.  [default: the folder's or file's]")
+def upload(client: "Client", source: Path, crops: list[str], name: str | None) -> Any:
+    """Upload a folder or an archive of class folders."""
+    from cli.training import dataset_name
+
+    return client.upload(source, name or dataset_name(source), crops)
+
+
+@remote
+@click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
+@search_options
+def search(client: "Client", datasets: tuple[str, ...], **spec: Any) -> Any:
+    """Search on uploaded datasets, each given by its id or, for its latest version, by its name."""
+    return client.wait(client.post("/searches", datasets=[client.dataset_id(each) for each in datasets], **spec)["job"])
+
+
+@remote
+@click.argument("what", type=click.Choice(["datasets", "searches", "jobs", "models", "tokens"]))
+def show(client: "Client", what: str) -> Any:
+    """List what the service holds."""
+    return list(client.every(f"/{what}"))
+
+
+@remote
+@click.argument("job")
+def cancel(client: "Client", job: str) -> Any:
+    """Cancel a job."""
+    return client.post(client.path("jobs", job, "cancel"))
+
+
+@remote
+@click.argument("model")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+def versions(client: "Client", model: str, as_json: bool) -> Any:
+    """List a model's versions with their figures."""
+    from core.gate import headline
+
+    found = list(client.every(client.path("models", model, "versions")))
+    for each in () if as_json else found:
+        state = "approved" if each["approved"] else "candidate"
+        click.echo(f"{each['version']:3} {state:9} {each['objective']:3} {each['data_usage']:8}  {headline(each)}")
+    return found if as_json else None
+
+
+@remote
+@click.argument("model")
+@click.argument("version", type=VERSION)
+def compare(client: "Client", model: str, version: int) -> Any:
+    """Show a version beside the approved one, on the same test images."""
+    return client.get(client.path("models", model, "versions", version, "comparison"))
+
+
+@remote
+@click.argument("model")
+@click.argument("version", type=VERSION)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="report.html")
+def report(client: "Client", model: str, version: int, out: Path) -> None:
+    """Save a version's report."""
+    out.write_bytes(client.call("GET", client.path("models", model, "versions", version, "report")).content)
+    say(f"The report is {out}.")
+
+
+@remote
+@click.argument("model")
+@click.argument("version", type=VERSION)
+@click.argument("dataset")
+def recalibrate(client: "Client", model: str, version: int, dataset: str) -> Any:
+    """Make a new version from VERSION's members and an uploaded DATASET's new images, with no training."""
+    path = client.path("models", model, "versions", version, "recalibrate")
+    return client.wait(client.post(path, dataset=client.dataset_id(dataset))["job"])
+
+
+@remote
+@click.argument("model")
+@click.argument("version", type=VERSION)
+@click.option("--accept-ckr-bound", type=float, help="The highest CKR bound that you accept, as a share.")
+def approve(client: "Client", model: str, version: int, accept_ckr_bound: float | None) -> Any:
+    """Give a version to the robots."""
+    return client.post(client.path("models", model, "versions", version, "approve"), accept_ckr_bound=accept_ckr_bound)
+
+
+@remote
+@click.argument("model")
+def rollback(client: "Client", model: str) -> Any:
+    """Go back to the version that was approved before."""
+    return client.post(client.path("models", model, "rollback"))
+
+
+@remote
+@click.argument("name")
+@click.option("--role", type=click.Choice(["robot", "viewer", "engineer", "admin"]), default="robot")
+def token(client: "Client", name: str, role: str) -> None:
+    """Make a token and print it. It cannot be shown again."""
+    click.echo(client.post("/tokens", name=name, role=role)["token"])
+
+
+@remote
+@click.argument("token_id")
+def revoke(client: "Client", token_id: str) -> Any:
+    """Revoke a token by its id, which `show tokens` gives."""
+    return client.call("DELETE", client.path("tokens", token_id)).json()

@@ -1,0 +1,1 @@
+"""Settings, errors, the taxonomy and metrics: plain values, with no I/O."""

@@ -1,0 +1,45 @@
+"""Whether a version may be approved, and the plain words for its crop safety."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+
+def bound_to_accept(figures: Mapping[str, Any]) -> float:
+    """The bound rounded up, so that the number shown is one that the gate takes."""
+    return math.ceil(figures["ckr_upper_bound"] * 10_000) / 10_000
+
+
+def headline(figures: Mapping[str, Any]) -> str:
+    parts = {
+        "accuracy": "accuracy {:.1%}",
+        "ckr": "CKR {:.1%}",
+        "ckr_upper_bound": "at most {:.1%} with 95% confidence",
+        "weed_removal": "weed removal {:.1%}",
+    }
+    return ", ".join(text.format(figures[key]) for key, text in parts.items() if figures[key] is not None)
+
+
+def next_step(figures: Mapping[str, Any]) -> str:
+    evidence = f"{figures['held_out_removed']} of {figures['held_out_crops']} held-out crops were removed"
+    target = f"{figures['max_ckr'] * 100:g}%"
+    if figures["certified"]:
+        return f"{evidence}, which certifies a CKR within {target}."
+    return (
+        f"{evidence}, which shows a CKR of at most {bound_to_accept(figures):.2%}. To certify {target}, "
+        f"add about {figures['more_crops_needed']} more labelled crops and recalibrate (no retraining). "
+        f"To use it now, approve it with accept_ckr_bound {bound_to_accept(figures):g}."
+    )
+
+
+def refusal(figures: Mapping[str, Any], accept_ckr_bound: float | None) -> str | None:
+    """Why the version may not be approved, or None if it may."""
+    if figures["weed_removal"] < figures["min_weed_removal"]:
+        return (
+            f"It removes {figures['weed_removal']:.1%} of the weeds, under the floor of "
+            f"{figures['min_weed_removal']:.0%}. Search with a larger budget or more images."
+        )
+    if figures["ckr_upper_bound"] > max(figures["max_ckr"], accept_ckr_bound or 0):
+        limit = "max_ckr" if accept_ckr_bound is None else "both max_ckr and the bound that you accepted"
+        return f"Its CKR bound is above {limit}. {next_step(figures)}"
+    return None

@@ -1,0 +1,81 @@
+"""From a file to a model's input. The service trains and measures through these same functions."""
+
+import warnings
+from pathlib import Path
+from typing import IO
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from cropward_robot.errors import ImageError
+
+MAX_PIXELS = 120_000_000
+WORKING_SIDE = 160
+PREPROCESSING = {"working_side": WORKING_SIDE, "resize": "bilinear", "normalise": "channel means"}
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+
+# MAX_PIXELS is the limit in force; Pillow warns from a lower one.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def decode(source: Path | IO[bytes]) -> np.ndarray:
+    """An image file as upright 8-bit RGB. What is transparent becomes black."""
+    try:
+        with Image.open(source, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(image)
+    except Image.DecompressionBombError:
+        raise ImageError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
+    except UnidentifiedImageError:
+        raise ImageError("it is not a JPEG, PNG, TIFF, WebP or BMP image") from None
+    except Exception as error:  # Pillow's decoders raise many kinds on damaged files.
+        raise ImageError(f"it cannot be read: {error}") from error
+
+
+def _as_rgb(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def require_rgb(image: np.ndarray) -> np.ndarray:
+    """`image` as a contiguous array, if it is 8-bit RGB."""
+    array = np.asarray(image)
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+        raise ImageError(
+            f"Expected an RGB image as uint8 of shape (height, width, 3), got {array.dtype} of shape "
+            f"{array.shape}. Pass a list of such arrays."
+        )
+    return np.ascontiguousarray(array)
+
+
+def working_copy(rgb: np.ndarray) -> np.ndarray:
+    """The image with no side over `WORKING_SIDE`: all that a model sees of it, and what a dataset stores."""
+    height, width = rgb.shape[:2]
+    if max(height, width) <= WORKING_SIDE:
+        return rgb
+    return cv2.resize(rgb, (min(width, WORKING_SIDE), min(height, WORKING_SIDE)), interpolation=cv2.INTER_AREA)
+
+
+def resize(working: np.ndarray, side: int) -> np.ndarray:
+    return cv2.resize(working, (side, side), interpolation=cv2.INTER_LINEAR)
+
+
+def normalise(rgb: np.ndarray) -> np.ndarray:
+    """Each channel relative to its own mean, which takes out the light's strength and colour."""
+    gain = 3 / (np.array(cv2.mean(rgb)[:3]) + 1)
+    matrix = np.zeros((3, 4))
+    matrix[:, :3] = np.diag(gain)
+    matrix[:, 3] = gain - 3
+    return cv2.transform(rgb.astype(np.float32), matrix)
+
+
+def model_input(working: np.ndarray, side: int) -> np.ndarray:
+    return normalise(resize(working, side))

@@ -1,0 +1,51 @@
+"""Set TensorFlow up for small models, and measure the machine.
+
+On a few cores, models of this size train fastest side by side, each on one thread. A lane is one such thread.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_MAX_LANES = 4
+
+
+class Machine(NamedTuple):
+    lanes: int
+    speed: float
+    """Multiplications a second in one lane, in a convolution."""
+
+
+def start() -> Machine:
+    """Call it before anything imports TensorFlow or Keras."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on AMD processors.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    import cv2
+    import tensorflow as tf
+
+    cores = cv2.getNumberOfCPUs()  # It honours a container's quota, as `os.cpu_count` does not.
+    lanes = min(cores, _MAX_LANES)
+    tf.config.threading.set_inter_op_parallelism_threads(lanes)
+    tf.config.threading.set_intra_op_parallelism_threads(1 if cores == lanes else cores)
+    cv2.setNumThreads(1)
+    sys.setswitchinterval(0.0002)  # Else a lane that is tracing starves those that are training.
+
+    images, kernel = tf.ones((32, 24, 24, 64)), tf.ones((3, 3, 64, 64))
+    timings = []
+    for _ in range(6):
+        begun = time.perf_counter()
+        tf.nn.conv2d(images, kernel, 1, "SAME").numpy()
+        timings.append(time.perf_counter() - begun)
+    return Machine(lanes, 32 * 24 * 24 * 9 * 64 * 64 / sorted(timings)[2])
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> list[Result]:
+    with ThreadPoolExecutor(lanes) as pool:
+        return list(pool.map(work, items))

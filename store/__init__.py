@@ -1,0 +1,1 @@
+"""What is stored: tables, blobs, jobs, releases, and their mirror in MLflow."""

@@ -1,0 +1,94 @@
+"""The life of a job. A worker holds it by a lease, and its attempt number guards every later write."""
+
+import time
+from typing import Any, NamedTuple
+
+from sqlalchemy import select, update
+
+from core.errors import Conflict
+from store import runs
+from store.database import Session, get
+from store.tables import Job
+
+MAX_ATTEMPTS = 3
+REPUBLISH_SECONDS = 30
+
+
+class Claim(NamedTuple):
+    job_id: str
+    attempt: int
+
+
+class Superseded(Exception):
+    """The job has ended, or has gone to another worker."""
+
+
+def create(db: Session, kind: str, request: dict[str, Any]) -> Job:
+    job = Job(kind=kind, request=request)
+    db.add(job)
+    db.flush()
+    return job
+
+
+def claim(db: Session, job_id: str, lease: float) -> Claim | None:
+    """Take a queued job. Of several workers that try, one gets it."""
+    now = time.time()
+    attempt = db.scalar(
+        update(Job)
+        .where(Job.id == job_id, Job.state == "queued")
+        .values(state="running", attempt=Job.attempt + 1, lease_until=now + lease, started_at=now)
+        .values(progress=0.0, message="Starting", expected_end=None)
+        .returning(Job.attempt)
+    )
+    return Claim(job_id, attempt) if attempt else None
+
+
+def held(db: Session, claim: Claim) -> Job:
+    """The job, if this claim still holds it."""
+    job = get(db, Job, claim.job_id)
+    if (job.state, job.attempt) != ("running", claim.attempt):
+        raise Superseded
+    return job
+
+
+def cancel(db: Session, job_id: str) -> Job:
+    """End a queued job now, or ask a running one's worker to."""
+    job = get(db, Job, job_id)
+    if job.state == "failed" or job.result is not None:
+        raise Conflict(f"The job has already {'failed' if job.state == 'failed' else 'done its work'}.")
+    job.cancelling = True
+    if job.state == "queued":
+        settle(db, job, "")
+    return job
+
+
+def settle(db: Session, job: Job, interruption: str) -> None:
+    """Decide what becomes of a job that nothing is running. `interruption` says why, if it left no outcome."""
+    if job.result is not None:
+        job.state, job.progress, job.message = "succeeded", 1.0, "Done"
+    elif job.cancelling:
+        job.state, job.message = "cancelled", "Cancelled"
+    elif job.error or job.attempt >= MAX_ATTEMPTS:
+        job.state, job.message = "failed", "Failed"
+        job.error = job.error or f"Gave up after {job.attempt} attempts: {interruption}."
+    else:
+        job.state, job.published_at, job.message = "queued", 0.0, f"Waiting to try again: {interruption}"
+        return
+    job.finished_at = time.time()
+    runs.close(db, job)
+
+
+def reconcile(db: Session, restarted: bool = False) -> list[Job]:
+    """Take back jobs whose lease ran out, and return the queued jobs to announce (again).
+
+    After a restart of the whole service no lease or message is left, so none is waited for.
+    """
+    now = time.time()
+    for job in db.scalars(select(Job).where(Job.state == "running")).all():
+        if restarted or job.lease_until < now:
+            settle(db, job, "its worker stopped")
+    queued = db.scalars(select(Job).where(Job.state == "queued").order_by(Job.created_at))
+    due = [job for job in queued if restarted or job.published_at < now - REPUBLISH_SECONDS]
+    for job in due:
+        job.published_at = now
+    return due

@@ -1,0 +1,53 @@
+"""A new version from an old one's members and more labelled images, with no training."""
+
+from dataclasses import replace
+
+from core.taxonomy import match_class
+from cropward_robot.errors import CropwardError
+from ensemble.assessment import assess
+from ensemble.outcome import EnsembleOutcome
+from ensemble.report import render
+from ingest.build import unseen
+from ingest.dataset import CALIBRATION, TEST, Locate, Manifest
+from store import datasets
+from store.database import get
+from store.tables import Version
+from worker.attempt import Attempt
+from worker.registration import Candidate, beside_approved, register
+
+
+def run(attempt: Attempt) -> None:
+    store, request = attempt.store, attempt.job.request
+    with store.reading() as db:
+        version = get(db, Version, request["version"])
+        _, added = datasets.ready(db, request["dataset"])
+    attempt.report(0.1, "Finding the images that the version has not seen")
+    manifest = _extended(store.manifest(version.manifest), store.manifest(added), store.blobs.path)
+
+    attempt.report(0.4, "Calibrating and testing")
+    bundle, figures = store.bundle(version), version.details["figures"]
+    bundle = replace(bundle, about={**bundle.about, "recalibrated_from": version.number})
+    assessment = assess(bundle, manifest, store.blobs.path, figures["max_ckr"], figures["min_weed_removal"])
+    outcome = EnsembleOutcome(version.model, assessment)
+    outcome.comparison = beside_approved(store, outcome, manifest)
+    candidate = Candidate(outcome, version.dataset_id, store.blobs.put(manifest.to_bytes()))
+    register(attempt, [candidate], lambda: render([outcome]))
+
+
+def _extended(seen: Manifest, added: Manifest, locate: Locate) -> Manifest:
+    """New test images stay test images, and every other new crop calibrates."""
+    labels = {name: match_class(name, seen.taxonomy.classes) for name in added.taxonomy.classes}
+    for name, label in labels.items():
+        if label is None or (name in added.taxonomy.crops) != (label in seen.taxonomy.crops):
+            raise CropwardError(
+                f"The version has no {'crop' if name in added.taxonomy.crops else 'weed'} class {name!r}; a new "
+                f"class or role needs a new search. Its classes are: {', '.join(seen.taxonomy.classes)}."
+            )
+    fresh = [
+        entry._replace(label=str(labels[entry.label]), split=TEST if entry.split == TEST else CALIBRATION)
+        for entry in unseen(added.entries, seen.entries, locate)
+        if entry.split == TEST or entry.label in added.taxonomy.crops
+    ]
+    if not any(entry.label in seen.taxonomy.crops for entry in fresh):
+        raise CropwardError("The version has already seen every crop in that dataset. Add new images of crops.")
+    return Manifest(seen.taxonomy, (*seen.entries, *fresh))

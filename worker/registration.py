@@ -1,0 +1,126 @@
+"""Turn a job's ensembles into versions, with their MLflow runs and the report, all in one transaction."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from core.errors import Conflict, NotFound
+from ensemble.compare import Comparison, Contender, compare
+from ensemble.outcome import EnsembleOutcome
+from ingest.dataset import Manifest
+from store import releases, runs
+from store.database import Session, Store, get
+from store.runs import RunContent
+from store.tables import Job, Run
+from worker.attempt import Attempt
+
+
+class Candidate(NamedTuple):
+    outcome: EnsembleOutcome
+    dataset_id: str
+    manifest: str
+
+
+def beside_approved(store: Store, outcome: EnsembleOutcome, manifest: Manifest) -> Comparison | None:
+    with suppress(NotFound, Conflict):
+        with store.reading() as db:
+            row = releases.approved(db, outcome.model)
+        approved = Contender(row.number, store.bundle(row), store.manifest(row.manifest))
+        return compare(Contender(0, outcome.assessment.bundle, manifest), approved, store.blobs.path)
+    return None
+
+
+def register(
+    attempt: Attempt,
+    candidates: Sequence[Candidate],
+    render: Callable[[], bytes],
+    parent_id: str | None = None,
+    result: dict[str, Any] | None = None,
+) -> None:
+    """`render` makes the report once the outcomes have their version numbers. `result` adds to the job's."""
+    store = attempt.store
+    bundles = [store.blobs.put(each.outcome.assessment.bundle.to_bytes()) for each in candidates]
+    # Rendering is too slow for a transaction. If another job takes a number meanwhile, it is done again.
+    while True:
+        with store.reading() as db:
+            numbers = _numbers(db, candidates)
+        for candidate, number in zip(candidates, numbers, strict=True):
+            candidate.outcome.version = number
+        report = store.blobs.put(render())
+        with attempt.writing() as (db, job):
+            if _numbers(db, candidates) != numbers:
+                continue
+            for candidate, bundle in zip(candidates, bundles, strict=True):
+                _register(store, db, job, parent_id, candidate, bundle, report)
+            if parent_id:
+                runs.attach(get(db, Run, parent_id), {"report.html": report})
+            versions = [{"model": each.outcome.model, "version": each.outcome.version} for each in candidates]
+            job.result = {"versions": versions, "report": report, **(result or {})}
+            return
+
+
+def _numbers(db: Session, candidates: Sequence[Candidate]) -> list[int]:
+    models = [each.outcome.model for each in candidates]
+    return [releases.next_number(db, model) + models[:place].count(model) for place, model in enumerate(models)]
+
+
+def _register(
+    store: Store, db: Session, job: Job, parent_id: str | None, candidate: Candidate, bundle: str, report: str
+) -> None:
+    outcome, assessment = candidate.outcome, candidate.outcome.assessment
+    details = {
+        **outcome.about,
+        "vote": assessment.bundle.vote,
+        "threshold": assessment.bundle.threshold,
+        "bundle_bytes": store.blobs.path(bundle).stat().st_size,
+    }
+    classes = assessment.bundle.classes
+    table = {
+        "columns": ["true class", *classes],
+        "data": [[name, *row] for name, row in zip(classes, assessment.confusion, strict=True)],
+    }
+    content = RunContent(
+        tags={
+            "kind": "ensemble",
+            "dataset": outcome.model,
+            **{key: details[key] for key in ("objective", "data_usage")},
+        },
+        params={key: details[key] for key in ("objective", "data_usage", "vote", "member_params")},
+        metrics={
+            **numbers_in(assessment.figures),
+            **numbers_in(details),
+            **{
+                f"vote_{key}": getattr(assessment.vote_scores, key)
+                for key in ("strict_accuracy", "ckr", "weed_removal")
+            },
+        },
+        curves=_mean_curves(outcome),
+        artifacts={
+            "report.html": report,
+            "confusion_matrix.json": store.blobs.put(json.dumps(table).encode()),
+        },
+    )
+    run = runs.record(db, job, parent_id, f"{outcome.model} v{outcome.version}: {outcome.configuration}", content)
+    releases.register(
+        db,
+        outcome.model,
+        run,
+        dataset_id=candidate.dataset_id,
+        manifest=candidate.manifest,
+        bundle=bundle,
+        report=report,
+        details=details,
+    )
+
+
+def numbers_in(values: dict[str, Any]) -> dict[str, float]:
+    return {key: float(value) for key, value in values.items() if isinstance(value, int | float)}
+
+
+def _mean_curves(outcome: EnsembleOutcome) -> dict[str, list[float]]:
+    """The members' curves as one, so that ensembles can be compared by them."""
+    return {
+        name: [sum(point) / len(point) for point in zip(*(each[name] for each in outcome.curves), strict=True)]
+        for name in next(iter(outcome.curves), {})
+    }
