@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,9 @@ search_options = _all_of(
     names(
         "--families",
         help="Of vanilla, conv, dilated, residual, mobilenetv3 and mobilenetv4; each gets a member.",
+    ),
+    click.option(
+        "--architectures", type=json.loads, metavar="JSON", help="Train these as the members, with no search."
     ),
     click.option("--members", type=int, help="[default: 3]"),
     click.option("--vote", type=click.Choice(["group", "paper"]), help="[default: group]"),

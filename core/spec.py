@@ -1,7 +1,7 @@
 """What a user asks of a search."""
 
 from itertools import product
-from typing import Annotated, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -45,6 +45,12 @@ class SearchSpec(BaseModel):
     families: list[Family] | None = Field(
         None, min_length=1, description="Search only these, and give each a member. Default: the best of all."
     )
+    architectures: list[dict[str, Any]] | None = Field(
+        None,
+        min_length=1,
+        max_length=7,
+        description="Train these in turn as the members, with no search. A version's `members` will do.",
+    )
     members: int = Field(3, ge=1, le=7)
     vote: Literal["group", "paper"] = Field(
         "group", description="Whether members must agree that a plant is a weed, or on its very species."
@@ -59,6 +65,10 @@ class SearchSpec(BaseModel):
             raise ValueError("a dataset is named twice")
         if stray := set(self.models) - set(self.datasets):
             raise ValueError(f"models names {', '.join(sorted(stray))}, which is not in datasets")
+        if self.architectures and (self.families or self.study or self.max_latency_ms):
+            raise ValueError("architectures leaves nothing to search; leave out families, study and max_latency_ms")
+        if len(self.architectures or set(self.families or ())) > self.members:
+            raise ValueError("there are more families or architectures than members, and each gets one; raise members")
         if self.study:
             fixed = {
                 "objectives": list(get_args(Objective)),

@@ -26,10 +26,15 @@ def assemble(models: Sequence[bytes], train: Images, validation: Images, vote: s
     _, known = run_members(members, [*weeds, *train.where(train.is_crop).at_most(KNOWN_CROPS)])
     known = np.nan_to_num(known)
     projection = np.ascontiguousarray(np.linalg.eigh(known.T @ known)[1][:, -_DIMENSIONS:])
-    familiarity = Familiarity(projection, known @ projection, len(weeds), floor=0.0)
+    familiarity = Familiarity(projection, known @ projection, len(weeds), floor=0.0, weed_floor=0.0)
 
-    _, unseen = run_members(members, validation.where(~validation.is_crop))
-    likeness = np.sort(familiarity.likeness(np.nan_to_num(unseen))[:, 0])
-    floor = float(likeness[removals_allowed(_WEEDS_GIVEN_UP, len(likeness)) or 0])
     taxonomy = train.taxonomy
-    return Bundle(taxonomy.classes, taxonomy.crops, tuple(models), replace(familiarity, floor=floor), vote, _NEVER)
+    probabilities, unseen = map(np.nan_to_num, run_members(members, validation.where(~validation.is_crop)))
+    given_up = removals_allowed(_WEEDS_GIVEN_UP, len(unseen)) or 0
+    familiarity = replace(
+        familiarity,
+        floor=float(np.sort(familiarity.likeness(unseen)[:, 0])[given_up]),
+        # These are nearly all among the least familiar too, so this floor costs few weeds more.
+        weed_floor=float(np.sort(probabilities.mean(axis=0)[:, :-1] @ ~taxonomy.is_crop)[given_up // 2]),
+    )
+    return Bundle(taxonomy.classes, taxonomy.crops, tuple(models), familiarity, vote, _NEVER)

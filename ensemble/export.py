@@ -1,5 +1,6 @@
 """A Keras member as a LiteRT model."""
 
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,7 +24,10 @@ class Exported(NamedTuple):
 
 
 def export_member(model: keras.Model, train: Images, validation: Images, in_time: Callable[[], bool]) -> Exported:
-    """In int8 if there is time to try it and it loses no more than `MAX_INT8_LOSS` of validation accuracy."""
+    """In int8 if there is time to try it and it loses no more than `MAX_INT8_LOSS` of validation accuracy.
+
+    Some layers have no quick int8 kernel, so a model that int8 makes clearly slower stays in float32.
+    """
     converter = _converter(model)
     full = converter().convert()
     if in_time():
@@ -34,7 +38,8 @@ def export_member(model: keras.Model, train: Images, validation: Images, in_time
             [model_input(image, side)[None]] for image in train.at_most(_RANGE_IMAGES)
         )
         small = quantising.convert()
-        if _accuracy(full, validation) - _accuracy(small, validation) <= MAX_INT8_LOSS:
+        (accuracy, seconds), (int8_accuracy, int8_seconds) = _tried(full, validation), _tried(small, validation)
+        if accuracy - int8_accuracy <= MAX_INT8_LOSS and int8_seconds < 1.2 * seconds:
             return Exported(small, "int8")
     return Exported(full, "float32")
 
@@ -49,6 +54,8 @@ def _converter(model: keras.Model) -> Callable[[], Any]:
     return lambda: tf.lite.TFLiteConverter.from_concrete_functions([frozen])
 
 
-def _accuracy(model: bytes, images: Images) -> float:
+def _tried(model: bytes, images: Images) -> tuple[float, float]:
+    """Its accuracy, and the processor time that it took."""
+    start = time.thread_time()
     probabilities, _ = run_members([Member(model)], images)
-    return float(np.mean(probabilities[0, :, :-1].argmax(axis=1) == images.labels))
+    return float(np.mean(probabilities[0, :, :-1].argmax(axis=1) == images.labels)), time.thread_time() - start

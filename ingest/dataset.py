@@ -8,7 +8,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,10 +88,14 @@ class Images:
         return len(self.entries)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return read_pixels(self.entries[index], self.locate)
+        return read_pixels(self.entries[index], self._packs)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (read_pixels(entry, self.locate) for entry in self.entries)
+        return (read_pixels(entry, self._packs) for entry in self.entries)
+
+    @cached_property
+    def _packs(self) -> Locate:
+        return cache(self.locate)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -114,5 +118,5 @@ class Images:
         """A fixed sample, in the classes' proportions."""
         if len(self) <= count:
             return self
-        by_class = np.lexsort(([entry.digest for entry in self.entries], self.labels))
+        by_class = np.lexsort((np.array([entry.digest for entry in self.entries]), self.labels))
         return self.where(by_class[np.linspace(0, len(self) - 1, count).astype(int)])

@@ -13,4 +13,5 @@ __all__ = ["CCE", "DM", "NMW", "loss_for"]
 
 def loss_for(objective: str, taxonomy: Taxonomy) -> CCE | NMW | DM:
     crops = taxonomy.is_crop.tolist()
-    return {"cce": CCE(), "nmw": NMW(crops), "dm": DM(crops)}[objective]
+    known: dict[str, CCE | NMW | DM] = {"cce": CCE(), "nmw": NMW(crops), "dm": DM(crops)}
+    return known[objective]

@@ -27,6 +27,11 @@ class CappedOracle(kt.Oracle):
         self._set_project_dir(str(folder), "oracle")
         self.verbose = 0
 
+    def first(self, count: int) -> list[Candidate]:
+        """What it proposes before it has any result."""
+        asked = [self.create_trial(f"member {number}") for number in range(count)]
+        return [candidate_of(trial.hyperparameters) for trial in asked if trial.status == "RUNNING"]
+
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         tried = [candidate_of(trial.hyperparameters) for trial in self.trials.values()]
         for candidate in self._ideas(tried):
@@ -41,7 +46,7 @@ class CappedOracle(kt.Oracle):
             families = [candidate.family for candidate in tried]
             ranked = [each for each in ranked if each.family == min(families, key=families.count)]
         for _ in range(1000):
-            candidate = ranked[min(int(self._random.expovariate(0.5)), len(ranked) - 1)]
+            candidate = ranked[min(int(self._random.expovariate(0.8)), len(ranked) - 1)]
             for name in self._random.sample([name for name in CHOICES if name != "family"], 2):
                 candidate = candidate.stepped(name, self._random.choice((-1, 1)))
             yield candidate

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from core.spec import PAPER_FAMILIES, SearchSpec
 from cropward_robot.errors import CropwardError
 from search.families import size
-from search.space import CHOICES, Candidate
+from search.space import CHOICES, PRETRAINED, Candidate
 
 BASELINES = ("ResNet18", "DenseNet201", "InceptionV3", "VGG19", "Xception", "ResNet152V2")
 
@@ -29,6 +29,8 @@ _STARTERS = (
 _STEP_COST = 5
 """A training step's work on one image, over its forward pass at the measured speed."""
 _LEAST_EPOCHS = 8
+_PRETRAINED_SECONDS = 9
+"""With less for each member, setting a pretrained trunk up and exporting it leave no time to train it."""
 _SEARCH_SHARE = 0.3
 _SETUP_SECONDS = 2.5
 
@@ -68,8 +70,9 @@ def require_possible(spec: SearchSpec, classes: int, images: Sequence[int]) -> N
                 f"max_params of {spec.max_params:,} is too small: the smallest {family} model for {classes} "
                 f"classes has {least:,} parameters. Raise the cap."
             )
-    if spec.families and len(set(spec.families)) > spec.members:
-        raise CropwardError("There are more families than members, and each gets one. Raise members.")
+    for candidate in map(Candidate.parse, spec.architectures or ()):
+        if (params := size(candidate, classes + 1).params) > spec.max_params:
+            raise CropwardError(f"{candidate} has {params:,} parameters, over max_params of {spec.max_params:,}.")
     each = sum(spec.members * MEMBER_SECONDS + count * _IMAGE_SECONDS for count in images)
     baselines = len(images) * len(BASELINES) * _BASELINE_SECONDS if spec.study else 0
     least = ceil(_START_SECONDS + len(spec.configurations) * each + baselines)
@@ -92,6 +95,27 @@ def starters(families: Sequence[str], limits: Limits, work_for_each_image: float
             candidate = candidate.stepped("side", -1)
         found.append(limits.fit(candidate))
     return [candidate for candidate in dict.fromkeys(found) if candidate]
+
+
+def usable_families(spec: SearchSpec, weights: set[str], seconds_each: float) -> list[str]:
+    """Those asked for; or else all whose `weights` are at hand and that `seconds_each` member leaves time for."""
+    missing = [family for family, repository in PRETRAINED.items() if repository not in weights]
+    asked = [*(spec.families or ()), *(each["family"] for each in spec.architectures or ())]
+    if absent := [PRETRAINED[family] for family in asked if family in missing]:
+        raise CropwardError(
+            f"The weights {absent[0]} could not be loaded. Put them in the folder CROPWARD_WEIGHTS, or leave that "
+            "family out."
+        )
+    left_out = missing if seconds_each >= _PRETRAINED_SECONDS else list(PRETRAINED)
+    return asked or [family for family in CHOICES["family"] if family not in left_out]
+
+
+def first_tries(spec: SearchSpec, known: list[Candidate], earlier: list[Candidate]) -> list[Candidate]:
+    """A team of the `known` starters, then what did well in `earlier` searches, then the other starters."""
+    if spec.families:
+        families = [each.family for each in known]
+        known = sorted(known, key=lambda each: families.index(each.family) != known.index(each))
+    return [*known[: spec.members], *earlier, *known[spec.members :]]
 
 
 class Halving(NamedTuple):

@@ -1,9 +1,10 @@
 """What is searched: an architecture, its input size and its training recipe."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
 from core.spec import Family
+from cropward_robot.errors import CropwardError
 
 PRETRAINED = {
     "mobilenetv4": "timm/mobilenetv4_conv_small.e2400_r224_in1k",
@@ -35,6 +36,17 @@ class Candidate:
     learning_rate: float = 0.005
     zoom: float = 0.25
     """How far augmentation zooms."""
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> "Candidate":
+        """From a user's description, which may be a member's with all its other keys."""
+        given = {each.name: values.get(each.name, each.default) for each in fields(cls)}
+        for name, value in given.items():
+            if value not in CHOICES[name]:
+                raise CropwardError(f"An architecture's {name} must be one of {CHOICES[name]}.")
+        if given["frozen"] and given["family"] not in PRETRAINED:
+            raise CropwardError("Only a pretrained family can have frozen stages.")
+        return cls(**{name: CHOICES[name][CHOICES[name].index(value)] for name, value in given.items()})
 
     @property
     def pretrained(self) -> bool:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
 from math import sqrt
 
@@ -63,16 +64,13 @@ class Tuner:
     """Called after each of a trial's rungs."""
     trials: list[Trial] = field(default_factory=list)
 
-    def choose(self, plan: Halving | None) -> list[Trial]:
-        """The members-to-be. With no time for halving, they are the oracle's first proposals."""
-        if plan is None:
-            asked = (self.oracle.create_trial(f"member {n}") for n in range(self.members))
-            self.trials = [
-                Trial(int(each.trial_id), candidate_of(each.hyperparameters))
-                for each in asked
-                if each.status == "RUNNING"
-            ]
-            return self.trials
+    def take(self, candidates: Sequence[Candidate]) -> list[Trial]:
+        """These as the members-to-be, untried."""
+        self.trials = [Trial(number, candidate) for number, candidate in enumerate(candidates)]
+        return self.trials
+
+    def choose(self, plan: Halving) -> list[Trial]:
+        """The members-to-be, each with a partly trained learner for every task."""
         start, lock = time.monotonic(), threading.Lock()
         side_by_side(lambda lane: self._first_rung(str(lane), plan, start, lock), range(self.lanes), self.lanes)
         survivors = [trial for trial in self.trials if trial.learners]
@@ -104,8 +102,8 @@ class Tuner:
 
     def _second_rung(self, survivors: list[Trial], seconds: float) -> None:
         for task, share in zip(self.tasks, self._shares(), strict=True):
-            end = time.monotonic() + share * seconds
-            side_by_side(lambda trial, task=task, end=end: self._train(trial, task, end), survivors, len(survivors))  # type: ignore[misc]
+            train = partial(self._train, task=task, end=time.monotonic() + share * seconds)
+            side_by_side(train, survivors, len(survivors))
         for trial in survivors:
             trial.rung = 1
             self.finished(trial)

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ class Blobs:
         self._root, self._scratch = root, scratch
 
     def path(self, digest: str) -> Path:
-        return Path(f"{self._root}{os.sep}{digest[:2]}{os.sep}{digest}")
+        return self._root.joinpath(digest[:2], digest)
 
     def read(self, digest: str) -> bytes:
         return self.path(digest).read_bytes()

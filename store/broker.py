@@ -3,6 +3,7 @@
 import logging
 
 from celery import Celery
+from kombu.transport.sqlalchemy import Transport
 
 from core.settings import Settings
 from store.tables import Job
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def celery_app(settings: Settings) -> Celery:
+    Transport.polling_interval = 0.25  # As a transport option, kombu would pass it on to SQLAlchemy.
     app = Celery("cropward", broker=settings.broker_url, set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
@@ -22,7 +24,6 @@ def celery_app(settings: Settings) -> Celery:
         worker_enable_remote_control=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"polling_interval": 0.25},
     )
     return app
 

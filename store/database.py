@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Select, create_engine, event
+from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, select
 from sqlalchemy.orm import Session
 
 from core.errors import NotFound
@@ -85,4 +85,4 @@ def get(db: Session, table: type[Row], row_id: str) -> Row:
 
 
 def newest_first(table: type[Row]) -> Select[Row]:
-    return Select(table).order_by(table.created_at.desc(), table.id)
+    return select(table).order_by(table.created_at.desc(), table.id)

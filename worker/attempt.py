@@ -32,7 +32,7 @@ class Attempt:
         if message == self._reported[1] and now - self._reported[0] < 0.5:
             return
         self._reported = (now, message)
-        if expected_end is None and progress > 0:
+        if expected_end is None and progress > 0.05:
             expected_end = self.started_at + (now - self.started_at) / progress
         with self.writing() as (_, job):
             job.progress, job.message, job.expected_end = min(progress, 0.99), message, expected_end

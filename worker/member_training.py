@@ -52,7 +52,10 @@ def train_members(
         learners.append(learner)
         learner.train(training_end, _CURVE_POINTS)
         task = learner.task
-        in_time = lambda: time.monotonic() < deadline - scoring_seconds() - learner.setup_seconds / 2  # noqa: E731
+
+        def in_time() -> bool:
+            return time.monotonic() < deadline - scoring_seconds()
+
         return Trained(learner, export_member(learner.model, task.train, task.validation, in_time))
 
     return side_by_side(train, makers, len(makers))

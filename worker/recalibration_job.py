@@ -13,7 +13,7 @@ from store import datasets
 from store.database import get
 from store.tables import Version
 from worker.attempt import Attempt
-from worker.registration import Candidate, beside_approved, register
+from worker.registration import Pending, beside_approved, register
 
 
 def run(attempt: Attempt) -> None:
@@ -30,7 +30,7 @@ def run(attempt: Attempt) -> None:
     assessment = assess(bundle, manifest, store.blobs.path, figures["max_ckr"], figures["min_weed_removal"])
     outcome = EnsembleOutcome(version.model, assessment)
     outcome.comparison = beside_approved(store, outcome, manifest)
-    candidate = Candidate(outcome, version.dataset_id, store.blobs.put(manifest.to_bytes()))
+    candidate = Pending(outcome, version.dataset_id, store.blobs.put(manifest.to_bytes()))
     register(attempt, [candidate], lambda: render([outcome]))
 
 

@@ -16,7 +16,7 @@ from store.tables import Job, Run
 from worker.attempt import Attempt
 
 
-class Candidate(NamedTuple):
+class Pending(NamedTuple):
     outcome: EnsembleOutcome
     dataset_id: str
     manifest: str
@@ -33,7 +33,7 @@ def beside_approved(store: Store, outcome: EnsembleOutcome, manifest: Manifest) 
 
 def register(
     attempt: Attempt,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[Pending],
     render: Callable[[], bytes],
     parent_id: str | None = None,
     result: dict[str, Any] | None = None,
@@ -60,13 +60,13 @@ def register(
             return
 
 
-def _numbers(db: Session, candidates: Sequence[Candidate]) -> list[int]:
+def _numbers(db: Session, candidates: Sequence[Pending]) -> list[int]:
     models = [each.outcome.model for each in candidates]
     return [releases.next_number(db, model) + models[:place].count(model) for place, model in enumerate(models)]
 
 
 def _register(
-    store: Store, db: Session, job: Job, parent_id: str | None, candidate: Candidate, bundle: str, report: str
+    store: Store, db: Session, job: Job, parent_id: str | None, candidate: Pending, bundle: str, report: str
 ) -> None:
     outcome, assessment = candidate.outcome, candidate.outcome.assessment
     details = {

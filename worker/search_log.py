@@ -6,6 +6,7 @@ from typing import Any
 from core.spec import Configuration
 from ensemble.outcome import BaselineOutcome, EnsembleOutcome
 from search.families import size
+from search.space import Candidate
 from search.tuner import Trial
 from store import runs, searches
 from store.runs import RunContent
@@ -18,6 +19,10 @@ class SearchLog:
         self._attempt, self._outputs = attempt, outputs
         with attempt.store.reading() as db:
             self.search = searches.of_job(db, attempt.job)
+
+    def promising(self) -> list[Candidate]:
+        with self._attempt.store.reading() as db:
+            return [Candidate(**values) for values in searches.promising(db, self.search.id)]
 
     def describe(self, trial: Trial, chosen: bool = False) -> dict[str, Any]:
         return {

@@ -49,7 +49,11 @@ class Bundle:
             "models": list(members),
             "vote": self.vote,
             "threshold": self.threshold,
-            "familiarity": {"known_weeds": self.familiarity.weeds, "floor": self.familiarity.floor},
+            "familiarity": {
+                "known_weeds": self.familiarity.weeds,
+                "floor": self.familiarity.floor,
+                "weed_floor": self.familiarity.weed_floor,
+            },
             "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()},
         }
         output = io.BytesIO()
@@ -99,7 +103,9 @@ class Bundle:
             classes=classes,
             crops=tuple(name for name in classes if roles[name] == "crop"),
             models=tuple(map(verified, manifest.pop("models"))),
-            familiarity=Familiarity(projection, known, int(gate["known_weeds"]), float(gate["floor"])),
+            familiarity=Familiarity(
+                projection, known, int(gate["known_weeds"]), float(gate["floor"]), float(gate["weed_floor"])
+            ),
             vote=manifest.pop("vote"),
             threshold=float(manifest.pop("threshold")),
             about=manifest,

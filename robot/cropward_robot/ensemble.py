@@ -101,6 +101,7 @@ class Ensemble:
             raise BundleError("The bundle's models give no numbers on this machine.")
 
     def _interpret(self, probabilities: np.ndarray, likeness: np.ndarray) -> Iterable[Reading]:
+        gate = self.bundle.familiarity
         mean = probabilities.sum(axis=0)[:, :-1] / len(probabilities)
         for label, confidence, answers, weed_probability, like in zip(
             mean.argmax(axis=1).tolist(),
@@ -111,8 +112,9 @@ class Ensemble:
             strict=True,
         ):
             answer = vote(answers, label, self._is_crop, self.bundle.vote)
-            familiar = answer < len(self._is_crop) and like[self._is_crop[answer]] >= self.bundle.familiarity.floor
-            score = weed_probability if familiar and not self._is_crop[answer] else 0.0
+            familiar = answer < len(self._is_crop) and like[self._is_crop[answer]] >= gate.floor
+            sure_weed = familiar and not self._is_crop[answer] and weed_probability >= gate.weed_floor
+            score = weed_probability if sure_weed else 0.0
             yield Reading(label, confidence, answers, answer, familiar, weed_probability, score)
 
 

@@ -20,6 +20,8 @@ class Familiarity:
     weeds: int
     floor: float
     """A plant whose likeness is under this is unknown."""
+    weed_floor: float
+    """So is a weed whose weed probability is under this, which few familiar weeds' is."""
 
     def likeness(self, embeddings: np.ndarray) -> np.ndarray:
         """For each plant, its mean cosine to the nearest known weeds, and to the nearest known crop."""

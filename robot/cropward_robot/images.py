@@ -68,13 +68,11 @@ def resize(working: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(working, (side, side), interpolation=cv2.INTER_LINEAR)
 
 
-def normalise(rgb: np.ndarray) -> np.ndarray:
+def normalise(rgb: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Each channel relative to its own mean, which takes out the light's strength and colour."""
-    gain = 3 / (np.array(cv2.mean(rgb)[:3]) + 1)
-    matrix = np.zeros((3, 4))
-    matrix[:, :3] = np.diag(gain)
-    matrix[:, 3] = gain - 3
-    return cv2.transform(rgb.astype(np.float32), matrix)
+    red, green, blue = (3 / max(mean, 1) for mean in cv2.mean(rgb)[:3])
+    matrix = np.array([[red, 0, 0, -3], [0, green, 0, -3], [0, 0, blue, -3]])
+    return cv2.transform(rgb.astype(np.float32), matrix, out)
 
 
 def model_input(working: np.ndarray, side: int) -> np.ndarray:

@@ -1,0 +1,75 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from cli.generated import CROPS, write_class_folders
+from core.settings import Settings
+from ingest.build import build_dataset
+from migrations import upgrade
+from store.database import Store
+from tests.support import Server, plants
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ODD_WEED = "<b>mauvaise é & 'herbe'"
+CAP = 40_000
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CROPWARD_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"No test may skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def store(tmp_path):
+    made = Settings(tmp_path, "token")
+    made.scratch.mkdir()
+    upgrade(made)
+    return Store(made)
+
+
+@pytest.fixture(scope="session")
+def manifest(tmp_path_factory):
+    """A small generated dataset, whose pack `pathlib.Path` locates."""
+    folder = tmp_path_factory.mktemp("dataset")
+    source = write_class_folders(folder / "source", each=40)
+    return build_dataset(source, CROPS, folder / "pack").manifest(str(folder / "pack"))
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    running = Server(tmp_path_factory.mktemp("home"))
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="session")
+def searched(server):
+    """One search over two datasets and two objectives. Tests approve `field` only where they say so."""
+    other = plants(40, seed=2, species=["broad-crop", "grass-weed"])
+    other = {name.replace("grass-weed", ODD_WEED): content for name, content in other.items()}
+    datasets = [server.dataset(plants(100, seed=1), "field"), server.dataset(other, "plot é", ["broad-crop"])]
+    server.mlflow()
+    accepted = server.post("/searches", datasets=datasets, budget_seconds=80, max_params=CAP, objectives=["cce", "dm"])
+    job = server.finished(accepted["job"])
+    assert job["state"] == "succeeded", job["error"]
+    return SimpleNamespace(id=accepted["id"], job=job, datasets=datasets, versions=server.get("/models/field/versions"))
+
+
+@pytest.fixture(scope="session")
+def bundle_path(server, searched, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "field.bundle"
+    path.write_bytes(server.http.get("/models/field/versions/2/bundle").content)
+    return path
+
+
+@pytest.fixture(scope="session")
+def unseen(tmp_path_factory):
+    return write_class_folders(tmp_path_factory.mktemp("unseen"), each=30, seed=9)

@@ -1,0 +1,164 @@
+import gc
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.spec import PAPER_FAMILIES, Configuration, SearchSpec
+from cropward_robot.ensemble import Ensemble, run_members
+from cropward_robot.errors import CropwardError
+from cropward_robot.member import Member
+from ensemble import export
+from ensemble.assemble import assemble
+from search import plan, pretrained
+from search.baselines import NO_WEIGHTS, RESNET18, baseline
+from search.blocks import build_member, candidate_of
+from search.families import size
+from search.learner import Learner, Task
+from search.oracle import OBJECTIVE, CappedOracle
+from search.space import CHOICES, PRETRAINED, Candidate
+from search.tuner import Tuner
+from worker.latency_cap import within_latency
+
+TINY = Candidate("conv", 32, 8, 0)
+DM = Configuration("dm", "complete")
+
+
+@pytest.fixture(scope="module")
+def task(manifest):
+    return Task("field", manifest.images(Path, "train"), manifest.images(Path, "validation"))
+
+
+def need_weights(repository):
+    if not pretrained.Fetching([repository]).arrived(patience=120):
+        pytest.skip(f"the model hub cannot be reached for {repository}")
+
+
+def for_seconds(seconds):
+    end = time.monotonic() + seconds
+    return lambda: end
+
+
+@pytest.mark.parametrize("family", CHOICES["family"])
+def test_a_size_is_known_before_the_model_is_built(family):
+    if family in PRETRAINED:
+        need_weights(PRETRAINED[family])
+    for width, depth, frozen in ((8, 0, 0), (12, 4, 2 * (family in PRETRAINED))):
+        candidate = Candidate(family, 48, width, depth, frozen)
+        assert build_member(candidate, 7).count_params() == size(candidate, 7).params
+
+
+@pytest.mark.parametrize("family", PRETRAINED)
+def test_freezing_a_pretrained_stage_does_not_change_what_it_computes(family):
+    need_weights(PRETRAINED[family])
+    image = np.random.default_rng(0).normal(size=(1, 64, 64, 3)).astype(np.float32)
+
+    def trunk(frozen):
+        model = build_member(Candidate(family, 64, 8, 1, frozen), 3)
+        last = next(layer for layer in reversed(model.layers) if getattr(layer, "filters", 0) == 64)
+        return type(model)(model.input, last.input)(image).numpy()
+
+    np.testing.assert_allclose(trunk(3), trunk(0), atol=2e-3)
+
+
+def test_only_the_output_layer_differs_between_datasets():
+    few, many = ([tuple(w.shape) for w in build_member(Candidate("vanilla", 32, 4, 1), n).weights] for n in (3, 13))
+    assert few[:-2] == many[:-2]
+    assert (few[-1], many[-1]) == ((3,), (13,))
+
+
+@given(st.integers(1, 400_000), st.integers(2, 300))
+def test_a_cap_is_either_refused_or_met_by_every_family(cap, classes):
+    try:
+        plan.require_possible(SearchSpec(datasets=["a"], budget_seconds=600, max_params=cap), classes, [100])
+    except CropwardError as error:
+        assert "Raise the cap" in str(error)
+        return
+    found = plan.starters(CHOICES["family"], plan.Limits(cap, classes + 1), 1e12)
+    assert {each.family for each in found} >= set(PAPER_FAMILIES)
+    assert max(size(each, classes + 1).params for each in found) <= cap
+
+
+def test_a_slower_machine_or_more_data_gets_smaller_inputs():
+    sides = [plan.starters(["conv"], plan.Limits(300_000, 13), work)[0].side for work in (1e6, 1e12)]
+    assert sides[0] < sides[1]
+
+
+def test_the_oracle_never_repeats_itself_or_breaks_the_cap(tmp_path):
+    limits = plan.Limits(20_000, 13)
+    oracle = CappedOracle(plan.starters(PAPER_FAMILIES, limits, 1e12), limits, True, 0, tmp_path)
+    tried = []
+    for _ in range(30):
+        trial = oracle.create_trial("lane")
+        tried.append(candidate_of(trial.hyperparameters))
+        oracle.update_trial(trial.trial_id, {OBJECTIVE: 1 / tried[-1].side})
+        trial.status = "COMPLETED"
+        oracle.end_trial(trial)
+    assert len(set(tried)) == 30
+    assert all(map(limits.admit, tried))
+    assert [[each.family for each in tried].count(family) for family in PAPER_FAMILIES] == [10, 10, 10]
+
+
+def test_the_objective_that_was_asked_for_is_the_one_trained(task):
+    def trained(objective):
+        learner = Learner.of(TINY, task, Configuration(objective, "complete"), seed=0)
+        learner.train(lambda: 0.0, points=3)  # One step for each point.
+        return learner.model.get_weights()[-2], set(learner.curves)
+
+    (cce, _), (again, _), (nmw, plain), (dm, parts) = map(trained, ["cce", "cce", "nmw", "dm"])
+    noise = np.abs(cce - again).max()
+    assert min(np.abs(a - b).max() for a, b in ((cce, nmw), (cce, dm), (nmw, dm))) > 10 * noise + 1e-6
+    assert parts - plain == {"dm_cce", "dm_nmw"}
+
+
+def test_halving_scores_every_dataset_carries_weights_and_frees_the_rest(task, tmp_path):
+    limits = plan.Limits(8_000, 6)
+    oracle = CappedOracle(plan.starters(PAPER_FAMILIES, limits, 1e6), limits, True, 0, tmp_path)
+    tasks = [task, Task("other", task.train.at_most(60), task.validation)]
+    tuner = Tuner(oracle, tasks, DM, 3, PAPER_FAMILIES, lanes=2, seed=0, finished=lambda trial: None)
+    team = tuner.choose(plan.Halving(rung_seconds=12, trial_seconds=0.5, survivors=4))
+    assert sorted(trial.candidate.family for trial in team) == sorted(PAPER_FAMILIES)
+    assert all(set(trial.losses) == {"field", "other"} for trial in tuner.trials)
+    assert all(len(trial.learners["field"].curves["loss"]) == 2 for trial in team)
+    gc.collect()
+    assert sum(type(each) is Learner for each in gc.get_objects()) == 6
+
+
+def test_the_exported_model_answers_as_the_trained_one(task, monkeypatch):
+    learner = Learner.of(Candidate("dilated", 48, 8, 2), task, Configuration("dm", "sampled"), seed=0)
+    learner.train(for_seconds(3))
+    assert learner.train_images < len(task.train)
+    monkeypatch.setattr(export, "MAX_INT8_LOSS", -2)
+    exported = export.export_member(learner.model, task.train, task.validation, lambda: True)
+    assert exported.precision == "float32"
+    probabilities, _ = run_members([Member(exported.model)], task.validation)
+    np.testing.assert_allclose(probabilities[0], learner.probabilities, atol=1e-3)
+    uncalibrated = Ensemble(assemble([exported.model], task.train, task.validation, "group"))
+    assert {decision.action for decision in uncalibrated.classify(task.train)} == {"keep"}
+
+
+def test_an_impossible_latency_cap_is_refused(task):
+    with pytest.raises(CropwardError, match="too low"):
+        within_latency(1e-4, 3, plan.Limits(9_000, 6), task, lambda limits: plan.starters(["conv"], limits, 1e12))
+
+
+def test_resnet18_starts_from_imagenet(task):
+    need_weights(RESNET18)
+    learner, weights = baseline("ResNet18", task, seed=0)
+    assert RESNET18 in weights
+    first = pretrained.load(RESNET18)["conv1.weight"].transpose(2, 3, 1, 0)
+    assert (learner.model.get_weights()[0] == first).all()
+
+
+def test_a_baseline_says_which_weights_it_had(task, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROPWARD_WEIGHTS", str(tmp_path))
+    learner, weights = baseline("VGG19", task, seed=0)
+    assert weights == NO_WEIGHTS
+    (tmp_path / "keras").mkdir()
+    learner.model.get_layer("vgg19").save_weights(tmp_path / "keras/VGG19.weights.h5")
+    loaded, weights = baseline("VGG19", task, seed=1)
+    assert "VGG19.weights.h5" in weights
+    assert (loaded.model.get_weights()[0] == learner.model.get_weights()[0]).all()

@@ -1,0 +1,117 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic import command
+
+from core.errors import Conflict
+from core.spec import SearchSpec
+from migrations import configuration
+from store import jobs, runs, searches
+from store.database import get
+from store.tables import Job
+
+
+def new_job(store):
+    with store.writing() as db:
+        return jobs.create(db, "dataset", {}).id
+
+
+def claim(store, job_id, lease=60):
+    with store.writing() as db:
+        return jobs.claim(db, job_id, lease)
+
+
+def reconcile(store):
+    with store.writing() as db:
+        return [job.id for job in jobs.reconcile(db)]
+
+
+def job(store, job_id):
+    with store.reading() as db:
+        return get(db, Job, job_id)
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(store):
+    command.check(configuration(store.settings))
+    assert job(store, new_job(store)).state == "queued"
+
+
+def test_a_message_delivered_many_times_is_claimed_once(store):
+    job_id = new_job(store)
+    with ThreadPoolExecutor(8) as pool:
+        claims = list(pool.map(lambda _: claim(store, job_id), range(8)))
+    assert [each for each in claims if each] == [jobs.Claim(job_id, 1)]
+
+
+def test_a_worker_that_lost_its_lease_can_write_no_more(store):
+    job_id = new_job(store)
+    stale = claim(store, job_id, lease=-1)
+    assert reconcile(store) == [job_id]
+    assert claim(store, job_id).attempt == 2
+    assert reconcile(store) == []
+    with store.writing() as db, pytest.raises(jobs.Superseded):
+        jobs.held(db, stale)
+
+
+def test_a_job_that_always_dies_is_given_up(store):
+    job_id = new_job(store)
+    while claim(store, job_id, lease=-1):
+        reconcile(store)
+    assert (job(store, job_id).state, job(store, job_id).attempt) == ("failed", 3)
+    assert "worker stopped" in job(store, job_id).error
+
+
+def test_a_job_that_left_its_result_is_not_run_again(store):
+    held = claim(store, new_job(store), lease=-1)
+    with store.writing() as db:
+        jobs.held(db, held).result = {}
+    with store.writing() as db, pytest.raises(Conflict):
+        jobs.cancel(db, held.job_id)
+    assert reconcile(store) == []
+    assert job(store, held.job_id).state == "succeeded"
+
+
+def test_a_lost_message_is_sent_again(store):
+    job_id = new_job(store)
+    assert reconcile(store) == []
+    with store.writing() as db:
+        get(db, Job, job_id).published_at = time.time() - jobs.REPUBLISH_SECONDS - 1
+    assert reconcile(store) == [job_id]
+
+
+def test_parallel_writers_lose_nothing(store):
+    owner = job(store, new_job(store))
+
+    def write(number):
+        with store.writing() as db:
+            get(db, Job, owner.id).attempt += 1
+            runs.record(db, owner, None, str(number), runs.RunContent())
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(100)))
+    assert job(store, owner.id).attempt == 100
+
+
+def test_a_search_starts_from_its_own_trials_and_from_earlier_winners(store):
+    def trial(side, rung, chosen):
+        return {"candidate": {"side": side}, "params": 1, "rung": rung, "loss": 1, "accuracy": 1, "chosen": chosen}
+
+    with store.writing() as db:
+        earlier, own = (searches.submit(db, SearchSpec(datasets=["a"], budget_seconds=60)) for _ in range(2))
+        for values in (trial(32, 0, False), trial(48, 0, False), trial(48, 1, True)):
+            searches.keep_trial(db, earlier, values)
+        searches.keep_trial(db, own, trial(64, 0, False))
+        assert len(searches.trials(db, earlier.id)) == 2
+        assert searches.promising(db, own.id) == [{"side": 64}, {"side": 48}]
+
+
+def test_a_blob_that_fails_its_check_leaves_nothing(store):
+    def refuse(draft):
+        raise Conflict
+
+    digest = store.blobs.put(b"one")
+    with store.blobs.path(digest).open("rb") as stream, pytest.raises(Conflict):
+        store.blobs.put_stream(stream, refuse)
+    assert store.blobs.put(b"one") == digest
+    assert list(store.settings.scratch.iterdir()) == []
