@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+import subprocess
 import sys
 from urllib.parse import urlsplit
 
@@ -45,9 +46,7 @@ def mlflow(settings: Settings) -> None:
     }
     arguments = [f"--{name}={value}" for name, value in options.items()]
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    from mlflow.cli import cli
-
-    cli(["server", *arguments])
+    subprocess.run([sys.executable, "-P", "-m", "mlflow", "server", *arguments], stdin=subprocess.DEVNULL, check=True)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def evaluate(
             digests.append(image.digest)
             thumbnails.append(thumbnail(image.pixels))
     if not decisions:
-        raise CropwardError(f"No image in {source} can be read: {folders.skipped[-1]['reason']}.")
+        raise folders.nothing_readable()
     is_crop = np.array([match_class(label, [*bundle.crops, *crops]) is not None for label in labels])
     return _score(decisions, labels, is_crop, find_copies(np.array(thumbnails), digests)), folders.skipped
 

@@ -50,6 +50,8 @@ def build_dataset(
             entries.append(Entry(image.name, image.label, image.digest, "", output.tell(), height, width))
             output.write(image.pixels.tobytes())
             progress(len(entries) / len(folders))
+    if not entries:
+        raise folders.nothing_readable()
     known = list({(entry.digest, entry.split): entry for entry in earlier}.values())
     copies = find_copies(
         np.concatenate([thumbnails[: len(entries)], thumbnails_of(known, locate)]),

@@ -12,10 +12,13 @@ SIDE = 16
 _NEIGHBOURS = 4
 # Copies' thumbnails differ by under this many grey levels, and by under this share of their own contrast.
 _MAX_DIFFERENCE, _MAX_SHARE = 4.0, 0.2
+_WEIGHTS = np.array([1, 0.1, 0.1])
+"""JPEG keeps colour much less exactly than brightness."""
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    return cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    """As brightness and two colour differences."""
+    return cv2.cvtColor(cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb)
 
 
 def find_copies(thumbnails: np.ndarray, keys: Sequence[str]) -> np.ndarray:
@@ -41,7 +44,7 @@ def _turn_invariant(thumbnails: np.ndarray) -> np.ndarray:
     Their distance is never more than the root mean square difference between the thumbnails.
     """
     basis = cv2.dct(np.eye(SIDE, dtype=np.float32), flags=cv2.DCT_ROWS).T[:5]
-    spectrum = np.abs(basis @ thumbnails.mean(axis=3, dtype=np.float32) @ basis.T) / SIDE
+    spectrum = np.abs(basis @ thumbnails[..., 0] @ basis.T) / SIDE
     rows, columns = np.triu_indices(len(basis))
     return (spectrum[:, rows, columns] + spectrum[:, columns, rows]) / 2
 
@@ -49,6 +52,6 @@ def _turn_invariant(thumbnails: np.ndarray) -> np.ndarray:
 def _alike(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     left = left.astype(np.float32)
     views = [np.rot90(side, turns, (1, 2)) for side in (right, right[:, ::-1]) for turns in range(4)]
-    difference = np.sqrt(np.min([np.square(left - view).mean(axis=(1, 2, 3)) for view in views], axis=0))
-    contrast = left.std(axis=(1, 2)).mean(axis=1)
+    difference = np.sqrt(np.min([np.square(left - view).mean(axis=(1, 2)) @ _WEIGHTS for view in views], axis=0))
+    contrast = np.sqrt(left.var(axis=(1, 2)) @ _WEIGHTS)
     return difference <= np.minimum(_MAX_DIFFERENCE, _MAX_SHARE * contrast)

@@ -68,6 +68,10 @@ class ClassFolders:
             for waiting in pending:
                 yield from self._finish(*waiting)
 
+    def nothing_readable(self) -> CropwardError:
+        last = self.skipped[-1]
+        return CropwardError(f"None of the images can be read. For one, {last['file']}: {last['reason']}.")
+
     def _finish(self, file: SourceFile, future: Future[LabelledImage]) -> Iterator[LabelledImage]:
         try:
             yield future.result()

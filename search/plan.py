@@ -20,6 +20,7 @@ _START_SECONDS, MEMBER_SECONDS, _IMAGE_SECONDS, _BASELINE_SECONDS = 15, 3.3, 0.0
 _STARTERS = (
     Candidate("mobilenetv4", 96, 32, 3, frozen=2, learning_rate=0.003),
     Candidate("mobilenetv4", 96, 32, 4, frozen=2, learning_rate=0.003),
+    Candidate("mobilenetv4", 112, 48, 2, frozen=2, learning_rate=0.003),
     Candidate("mobilenetv3", 96, 32, 4, frozen=2, learning_rate=0.003),
     Candidate("conv", 80, 16, 2),
     Candidate("dilated", 80, 16, 1),

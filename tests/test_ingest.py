@@ -96,7 +96,7 @@ def test_a_crop_name_matches_whatever_its_case_and_accents(build):
         (zipped(CLEAN), ["broad-crop", "Maize"], "'Maize'.*blade-crop, broad-crop, grass-weed"),
         (zipped(plants(species=CROPS)), CROPS, "no weed class"),
         (zipped(plants(4)), CROPS, "Too few images"),
-        (zipped(dict.fromkeys(CLEAN, b"x")), CROPS, "Too few images"),
+        (zipped(dict.fromkeys(CLEAN, b"x")), CROPS, "None of the images"),
         (zipped({**CLEAN, **{f"same/{n}.png": CLEAN["broad-crop/0-0.png"] for n in range(9)}}), CROPS, "same has 0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

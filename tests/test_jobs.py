@@ -57,8 +57,7 @@ def test_after_a_kill_of_everything_the_job_ends_once_and_mlflow_catches_up(own)
 
     own.start()
     (mlflow,) = own.processes("cli.parts", "mlflow")
-    mlflow.suspend()
-    for each in mlflow.children():
+    for each in until(lambda: mlflow.children(recursive=True)):
         each.suspend()
     ended = own.finished(job)
     assert (ended["state"], ended["attempt"]) == ("succeeded", 2)
