@@ -14,7 +14,7 @@ from ingest.dataset import Images
 
 KNOWN_WEEDS, KNOWN_CROPS = 1000, 200
 _DIMENSIONS = 64
-_WEEDS_GIVEN_UP = 0.1
+_WEEDS_GIVEN_UP = 0.11
 """The share of familiar weeds that may be kept as unknown, so that unfamiliar plants are."""
 _NEVER = 2.0
 

@@ -16,6 +16,7 @@ from search.layers import apply_stage
 from search.space import CHOICES, PRETRAINED, Candidate
 
 _SCOPE = "trunk"
+_PEAK_SHARE = 0.25
 
 
 class Trunk(ak.Block):
@@ -31,7 +32,9 @@ class Trunk(ak.Block):
         x = inputs
         for stage in stages:
             x = apply_stage(stage, x, weights)
-        x = ak.SpatialReduction("global_avg").build(hp, x)
+        # A thin seedling is a speck in the mean. With the maximum, unfamiliar species stand further apart.
+        mean, peak = (ak.SpatialReduction(kind).build(hp, x) for kind in ("global_avg", "global_max"))
+        x = mean + _PEAK_SHARE * peak
         if dense:
             x = ak.DenseBlock(num_layers=1, num_units=dense, use_batchnorm=False, dropout=0.0).build(hp, x)
         return x

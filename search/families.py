@@ -39,7 +39,7 @@ class Stage(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The stages, then global average pooling, then a dense layer if there is one, then the output layer."""
+    """The stages, then global pooling, then a dense layer if there is one, then the output layer."""
 
     stages: list[Stage]
     dense: int = 0

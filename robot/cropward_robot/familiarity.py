@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_NEIGHBOURS = 10
+_NEIGHBOURS = 25
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Familiarity:
     def likeness(self, embeddings: np.ndarray) -> np.ndarray:
         """For each plant, its mean cosine to the nearest known weeds, and to the nearest known crop."""
         cosines = embeddings @ self.projection @ self.known.T
-        count = min(_NEIGHBOURS, 1 + self.weeds // 50)
+        count = min(_NEIGHBOURS, 1 + self.weeds // 40)
         likeness = np.empty((len(embeddings), 2), np.float32)
         likeness[:, 0] = np.partition(cosines[:, : self.weeds], -count, axis=1)[:, -count:].sum(axis=1) / count
         likeness[:, 1] = cosines[:, self.weeds :].max(axis=1)
