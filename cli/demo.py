@@ -7,6 +7,7 @@ from cli.client import Client
 from cli.generated import CROPS, write_class_folders
 from cli.service import Service
 from core import gate
+from core.spec import PAPER_FAMILIES
 from cropward_robot.commands import say
 from cropward_robot.ensemble import Ensemble
 from cropward_robot.pull import CURRENT, pull
@@ -29,7 +30,8 @@ def tell_story(service: Service) -> None:
 
         say("2. Training an ensemble with each of the three objectives.")
         spec = {"budget_seconds": _BUDGET_SECONDS, "max_ckr": _MAX_CKR, "objectives": ["cce", "nmw", "dm"]}
-        versions = client.versions_made(client.post("/searches", datasets=[dataset["id"]], **spec)["job"])
+        search = client.post("/searches", datasets=[dataset["id"]], families=PAPER_FAMILIES, **spec)
+        versions = client.versions_made(search["job"])
         for version in versions:
             say(f"   version {version['version']}, {version['objective'].upper():3}: {gate.headline(version)}")
 

@@ -27,7 +27,7 @@ class Trained(NamedTuple):
             "params": self.learner.model.count_params(),
             "precision": self.exported.precision,
             "weights": PRETRAINED.get(candidate.family, "random"),
-            "epochs": round(self.learner.curves["epoch"][-1], 1),
+            "epochs": round(self.learner.curves["epoch"][-1], 2),
             "seconds": round(self.learner.seconds, 1),
         }
 
