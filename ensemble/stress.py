@@ -10,7 +10,7 @@ from ensemble.evaluation import score_decisions
 from ingest import conditions
 from ingest.dataset import Images
 
-CROPS, WEEDS = 100, 60
+CROPS, WEEDS = 100, 50
 
 CONDITIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "half the light": lambda rgb, rng: conditions.light(rgb, 0.5),
@@ -22,6 +22,9 @@ CONDITIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] =
     "motion blur": lambda rgb, rng: conditions.smear(rgb, 0.1),
     "noise": lambda rgb, rng: conditions.noise(rgb, 25, rng),
     "shadow": lambda rgb, rng: conditions.shadow(rgb, 0.6, rng),
+    "overexposure": lambda rgb, rng: conditions.light(rgb, 2.5),
+    "no colour": lambda rgb, rng: conditions.colourless(rgb),
+    "mud on the lens": conditions.dirt,
     "covered lens": lambda rgb, rng: conditions.cover(rgb, 1.0, rng),
 }
 

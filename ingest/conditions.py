@@ -36,6 +36,23 @@ def shadow(rgb: np.ndarray, depth: float, rng: np.random.Generator) -> np.ndarra
     return (rgb * lit[..., None]).astype(np.uint8)
 
 
+def colourless(rgb: np.ndarray) -> np.ndarray:
+    """As from a camera in its night mode."""
+    return cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def dirt(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Splashes of mud on the lens."""
+    height, width = rgb.shape[:2]
+    splashes = np.zeros((height, width), np.float32)
+    for x, y, across, along, angle in rng.random((rng.integers(3, 10), 5)).tolist():
+        size = [max(height, width) * (0.05 + 0.2 * share) for share in (across, along)]
+        cv2.ellipse(splashes, ((x * width, y * height), size, 180 * angle), 1, -1)
+    opacity = blur(splashes, rng.uniform(0.001, 0.015))[..., None]
+    mud = rng.uniform(10, 110) * np.array([1, rng.uniform(0.65, 1), rng.uniform(0.4, 0.9)], np.float32)
+    return (rgb + opacity * (mud - rgb)).astype(np.uint8)
+
+
 def cover(rgb: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """Something dark and even over `share` of the lens, from one side."""
     covered = rgb.copy()

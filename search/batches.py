@@ -10,10 +10,12 @@ from ingest import conditions
 from ingest.dataset import Images
 
 _TROUBLED_SHARE = 0.25
+_LEAST_COLOUR = 0.05
+"""A picture with less is as good as grey already, as all are from a monochrome camera."""
 
 
 def batches(train: Images, side: int, zoom: float, size: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Endless inputs with one-hot labels. A few images in each batch are no plant, and teach `unknown`.
+    """Endless inputs with one-hot labels. A few images in each batch are spoilt or no plant, and teach `unknown`.
 
     Each batch overwrites the one before.
     """
@@ -21,14 +23,14 @@ def batches(train: Images, side: int, zoom: float, size: int, seed: int) -> Iter
     one_hot = np.eye(train.taxonomy.outputs, dtype=np.float32)
     order = _epochs(len(train), rng)
     inputs = np.empty((size, side, side, 3), np.float32)
-    unknowns = max(1, size // 32)
+    unknowns = max(1, size // 20)
     while True:
         picks = [next(order) for _ in range(size - unknowns)]
         turned = (
             _turned(train[index], side, move) for index, move in zip(picks, _moves(len(picks), zoom, rng), strict=True)
         )
         pictures = [_troubled(picture, rng) for picture in turned]
-        pictures += [_no_plant(picture, rng) for picture in pictures[:unknowns]]
+        pictures += [_unknown(picture, rng) for picture in pictures[:unknowns]]
         for picture, place in zip(pictures, inputs, strict=True):
             normalise(picture, place)
         yield inputs, one_hot[[*train.labels[picks], *[-1] * unknowns]]
@@ -79,8 +81,9 @@ def _troubled(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             return conditions.shadow(picture, 0.7 * strength, rng)
 
 
-def _no_plant(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    match rng.integers(6):
+def _unknown(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A picture too spoilt to judge a plant by, or one of no plant."""
+    match rng.integers(9):
         case 0:
             return conditions.cover(picture, min(1.0, rng.uniform(0.6, 1.2)), rng)
         case 1:
@@ -90,6 +93,12 @@ def _no_plant(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             return resize(rng.integers(0, 256, (cells, cells, 3), np.uint8), len(picture))
         case 3:
             return 255 - picture
+        case 4:
+            return conditions.light(picture, rng.uniform(300, 450) / max(picture.mean(), 1))
+        case 5:
+            return conditions.dirt(picture, rng)
+        case 6 if np.abs(normalise(grey := conditions.colourless(picture)) - normalise(picture)).mean() > _LEAST_COLOUR:
+            return grey
         case _:
             return _things(len(picture), rng)
 
