@@ -15,6 +15,8 @@ from store.runs import RunContent
 from store.tables import Job, Run
 from worker.attempt import Attempt
 
+_CONFUSION = "confusion_matrix.json"
+
 
 class Pending(NamedTuple):
     outcome: EnsembleOutcome
@@ -83,6 +85,8 @@ def _register(
     content = RunContent(
         tags={
             "kind": "ensemble",
+            # This has MLflow's UI show the file as a table.
+            "mlflow.loggedArtifacts": json.dumps([{"path": _CONFUSION, "type": "table"}]),
             "dataset": outcome.model,
             **{key: details[key] for key in ("objective", "data_usage")},
         },
@@ -98,7 +102,7 @@ def _register(
         curves=_mean_curves(outcome),
         artifacts={
             "report.html": report,
-            "confusion_matrix.json": store.blobs.put(json.dumps(table).encode()),
+            _CONFUSION: store.blobs.put(json.dumps(table).encode()),
         },
     )
     run = runs.record(db, job, parent_id, f"{outcome.model} v{outcome.version}: {outcome.configuration}", content)
