@@ -23,9 +23,8 @@ def main(images: int, budget: float) -> None:
             source = write_class_folders(Path(folder, "generated"), count // len(SPECIES))
             used = train(source, CROPS, budget, 0, Path(folder), "--architectures", json.dumps([FIXED]))
             member = Bundle.parse(Path(folder, "generated.bundle").read_bytes()).about["members"][0]
-        print(
-            f"{count} images: {member['seconds'] / member['epochs']:.1f} s an epoch, {used['peak_mb']:.0f} MB, {used['seconds']:.0f} s in all"
-        )
+        epoch = member["seconds"] / member["epochs"]
+        print(f"{count} images: {epoch:.1f} s an epoch, {used['peak_mb']:.0f} MB, {used['seconds']:.0f} s in all")
 
 
 if __name__ == "__main__":
