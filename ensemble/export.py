@@ -26,7 +26,7 @@ class Exported(NamedTuple):
 def export_member(model: keras.Model, train: Images, validation: Images, in_time: Callable[[], bool]) -> Exported:
     """In int8 if there is time to try it and it loses no more than `MAX_INT8_LOSS` of validation accuracy.
 
-    Some layers have no quick int8 kernel, so a model that int8 makes clearly slower stays in float32.
+    Some layers have no quick int8 kernel, so a model that int8 makes slower stays in float32.
     """
     converter = _converter(model)
     full = converter().convert()
@@ -39,7 +39,7 @@ def export_member(model: keras.Model, train: Images, validation: Images, in_time
         )
         small = quantising.convert()
         (accuracy, seconds), (int8_accuracy, int8_seconds) = _tried(full, validation), _tried(small, validation)
-        if accuracy - int8_accuracy <= MAX_INT8_LOSS and int8_seconds < 1.2 * seconds:
+        if accuracy - int8_accuracy <= MAX_INT8_LOSS and int8_seconds <= seconds:
             return Exported(small, "int8")
     return Exported(full, "float32")
 

@@ -8,6 +8,7 @@ from typing import Any
 import keras_tuner as kt
 
 from search.blocks import candidate_of, search_space, values_of
+from search.latency import LatencyCap
 from search.plan import Limits
 from search.space import CHOICES, Candidate
 
@@ -18,11 +19,18 @@ class CappedOracle(kt.Oracle):
     """Proposes its starters, then changes to its better trials. It never proposes what is over the limits."""
 
     def __init__(
-        self, starters: Sequence[Candidate], limits: Limits, each_family: bool, seed: int, folder: Path
+        self,
+        starters: Sequence[Candidate],
+        limits: Limits,
+        each_family: bool,
+        seed: int,
+        folder: Path,
+        latency: LatencyCap | None = None,
     ) -> None:
         """With `each_family`, the families take turns, so that a weak one is searched as well as a strong one."""
         super().__init__(kt.Objective(OBJECTIVE, "min"), hyperparameters=search_space(), seed=seed + 1)
         self._starters, self._limits, self._each_family = list(starters), limits, each_family
+        self._latency = latency
         self._random = random.Random(seed)
         self._set_project_dir(str(folder), "oracle")
         self.verbose = 0
@@ -34,8 +42,9 @@ class CappedOracle(kt.Oracle):
 
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         tried = [candidate_of(trial.hyperparameters) for trial in self.trials.values()]
-        for candidate in self._ideas(tried):
-            if candidate not in tried and self._limits.admit(candidate):
+        for idea in filter(self._limits.admit, self._ideas(tried)):
+            candidate = self._latency.fit(idea) if self._latency else idea
+            if candidate and candidate not in tried:
                 return {"status": "RUNNING", "values": values_of(candidate)}
         return {"status": "STOPPED", "values": None}
 
@@ -45,7 +54,7 @@ class CappedOracle(kt.Oracle):
         if self._each_family:
             families = [candidate.family for candidate in tried]
             ranked = [each for each in ranked if each.family == min(families, key=families.count)]
-        for _ in range(1000):
+        for _ in range(1000 if ranked else 0):
             candidate = ranked[min(int(self._random.expovariate(0.8)), len(ranked) - 1)]
             for name in self._random.sample([name for name in CHOICES if name != "family"], 2):
                 candidate = candidate.stepped(name, self._random.choice((-1, 1)))

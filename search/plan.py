@@ -16,7 +16,7 @@ BASELINES = ("ResNet18", "DenseNet201", "InceptionV3", "VGG19", "Xception", "Res
 # and to build a baseline and take a few steps.
 _START_SECONDS, MEMBER_SECONDS, _IMAGE_SECONDS, _BASELINE_SECONDS = 15, 3.3, 0.0003, 60
 
-# In the order of what they reach in a minute on real plants.
+# The first three are the team of a short search.
 _STARTERS = (
     Candidate("mobilenetv4", 96, 32, 3, frozen=2, learning_rate=0.003),
     Candidate("mobilenetv4", 96, 32, 4, frozen=2, learning_rate=0.003),

@@ -74,6 +74,8 @@ class Tuner:
         start, lock = time.monotonic(), threading.Lock()
         side_by_side(lambda lane: self._first_rung(str(lane), plan, start, lock), range(self.lanes), self.lanes)
         survivors = [trial for trial in self.trials if trial.learners]
+        if not survivors:
+            return []
         self._second_rung(survivors, max(start + 2 * plan.rung_seconds - time.monotonic(), plan.rung_seconds / 2))
         chosen = self._best_together(survivors)
         self._keep_only(chosen)

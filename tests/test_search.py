@@ -17,11 +17,11 @@ from search import plan, pretrained
 from search.baselines import NO_WEIGHTS, RESNET18, baseline
 from search.blocks import build_member, candidate_of
 from search.families import size
+from search.latency import LatencyCap
 from search.learner import Learner, Task
 from search.oracle import OBJECTIVE, CappedOracle
 from search.space import CHOICES, PRETRAINED, Candidate
 from search.tuner import Tuner
-from worker.latency_cap import within_latency
 
 TINY = Candidate("conv", 32, 8, 0)
 DM = Configuration("dm", "complete")
@@ -140,9 +140,16 @@ def test_the_exported_model_answers_as_the_trained_one(task, monkeypatch):
     assert {decision.action for decision in uncalibrated.classify(task.train)} == {"keep"}
 
 
-def test_an_impossible_latency_cap_is_refused(task):
-    with pytest.raises(CropwardError, match="too low"):
-        within_latency(1e-4, 3, plan.Limits(9_000, 6), task, lambda limits: plan.starters(["conv"], limits, 1e12))
+@pytest.mark.parametrize(("max_ms", "members"), [(0.5, 3), (0.01, 0)])
+def test_every_proposal_is_within_the_latency_cap(tmp_path, max_ms, members):
+    def probe(candidate):
+        return 0.1 + size(candidate, 6).work * (3e-7 if candidate.family == "vanilla" else 1e-7)
+
+    limits = plan.Limits(300_000, 6)
+    starters = plan.starters(PAPER_FAMILIES, limits, 1e12)
+    team = CappedOracle(starters, limits, True, 0, tmp_path, LatencyCap(max_ms, limits, probe)).first(3)
+    assert len({each.family for each in team}) == members
+    assert all(max_ms / 3 < probe(each) <= max_ms for each in team)
 
 
 def test_resnet18_starts_from_imagenet(task):

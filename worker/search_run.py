@@ -11,11 +11,13 @@ from itertools import cycle, islice, product
 from pathlib import Path
 
 from core.spec import Configuration, SearchSpec
+from cropward_robot.errors import CropwardError
 from ensemble.assemble import assemble
 from ensemble.assessment import assess
 from ensemble.outcome import BaselineOutcome, EnsembleOutcome
 from ensemble.report import render
 from search import plan
+from search.latency import LatencyCap
 from search.learner import Learner, joint_loss
 from search.oracle import CappedOracle
 from search.runtime import Machine
@@ -24,7 +26,7 @@ from search.tuner import Trial, Tuner
 from store.jobs import Superseded
 from worker.attempt import Attempt
 from worker.baseline_training import train_baselines
-from worker.latency_cap import within_latency
+from worker.latency_probe import probe_ms
 from worker.member_training import train_members
 from worker.registration import Pending, beside_approved, register
 from worker.search_log import SearchLog
@@ -67,23 +69,25 @@ class SearchRun:
         tasks = [subject.task for subject in self._subjects]
         families = plan.usable_families(spec, self._weights, seconds / (len(self._slots) * spec.members))
         images = sum(len(task.train) for task in tasks) * len(spec.configurations)
-        starters = partial(
-            plan.starters, families, work_for_each_image=seconds * speed * min(1, lanes / spec.members) / images
-        )
         limits = plan.Limits(spec.max_params, self._outputs)
-        if spec.max_latency_ms:
-            limits = within_latency(spec.max_latency_ms, spec.members, limits, tasks[0], starters)
-        first = plan.first_tries(
-            spec, starters(limits), [each for each in self._log.promising() if each.family in families]
-        )
-        oracle = CappedOracle(first, limits, bool(spec.families), spec.seed, Path.cwd())
+        starters = plan.starters(families, limits, seconds * speed * min(1, lanes / spec.members) / images)
+        first = plan.first_tries(spec, starters, [each for each in self._log.promising() if each.family in families])
+        probe = partial(probe_ms, tasks[0].train, spec.members)
+        latency = LatencyCap(spec.max_latency_ms, limits, probe) if spec.max_latency_ms else None
+        oracle = CappedOracle(first, limits, bool(spec.families), spec.seed, Path.cwd(), latency)
         needed = spec.families or ()
         tuner = Tuner(oracle, tasks, spec.configurations[0], spec.members, needed, lanes, spec.seed, self._log.keep)
         if spec.architectures:
             return tuner, tuner.take(list(dict.fromkeys(map(Candidate.parse, spec.architectures))))
         spare = seconds - len(self._slots) * spec.members * plan.MEMBER_SECONDS
         halving = plan.halving(spare, lanes, len(tasks), spec.members)
-        return tuner, tuner.choose(halving) if halving else tuner.take(oracle.first(spec.members))
+        team = tuner.choose(halving) if halving else tuner.take(oracle.first(spec.members))
+        if latency and (not team or set(needed) - {trial.candidate.family for trial in team}):
+            raise CropwardError(
+                f"max_latency_ms of {spec.max_latency_ms:g} is too low for {spec.members} members on this machine. "
+                "Raise it, or ask for fewer members or other families."
+            )
+        return tuner, team
 
     def _ensembles(self, tuner: Tuner, team: list[Trial], end: float) -> list[Pending]:
         if len(self._spec.configurations) > 1:  # Configurations compare fairly only from the same start.
