@@ -27,10 +27,12 @@ CAP, MAX_CKR = 300_000, 0.01
 
 
 def resnet18(train: Images, validation: Images, end: float, seed: int) -> tuple[Predict, int]:
-    """Fine-tuned from ImageNet at 96 px on all cores, with Cropward's augmentation."""
+    """Fine-tuned from ImageNet at 96 px on all cores, with Cropward's augmentation and precision."""
     from search.baselines import NO_WEIGHTS, baseline
     from search.learner import Task
+    from search.runtime import use_bfloat16_if_quicker
 
+    use_bfloat16_if_quicker()
     learner, weights = baseline("ResNet18", Task("peer", train, validation.at_most(64)), seed)
     if weights == NO_WEIGHTS:
         sys.exit("ResNet18's weights are not available.")

@@ -5,7 +5,7 @@ On a few cores, models of this size train fastest side by side, each on one thre
 
 import os
 import sys
-import time
+import timeit
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_LANES = 4
+_BFLOAT16_PAYS = 1.4
+"""How much faster its convolution must be, to make up for the casts. Processors that lack it are slower in it."""
 
 
 class Machine(NamedTuple):
@@ -28,6 +30,11 @@ def start() -> Machine:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on AMD processors.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # oneDNN has no quick bfloat16 kernel for these.
+    os.environ.setdefault(
+        "TF_AUTO_MIXED_PRECISION_GRAPH_REWRITE_ALLOWLIST_REMOVE",
+        "DepthwiseConv2dNative,DepthwiseConv2dNativeBackpropInput,DepthwiseConv2dNativeBackpropFilter",
+    )
     import cv2
     import tensorflow as tf
 
@@ -38,13 +45,24 @@ def start() -> Machine:
     cv2.setNumThreads(1)
     sys.setswitchinterval(0.0002)  # Else a lane that is tracing starves those that are training.
 
-    images, kernel = tf.ones((32, 24, 24, 64)), tf.ones((3, 3, 64, 64))
-    timings = []
-    for _ in range(6):
-        begun = time.perf_counter()
-        tf.nn.conv2d(images, kernel, 1, "SAME").numpy()
-        timings.append(time.perf_counter() - begun)
-    return Machine(lanes, 32 * 24 * 24 * 9 * 64 * 64 / sorted(timings)[2])
+    use_bfloat16_if_quicker()
+    return Machine(lanes, _speed("float32"))
+
+
+def use_bfloat16_if_quicker() -> None:
+    """For convolutions and products only. The weights stay in float32."""
+    import tensorflow as tf
+
+    if _speed("bfloat16") > _BFLOAT16_PAYS * _speed("float32"):
+        tf.config.optimizer.set_experimental_options({"auto_mixed_precision_onednn_bfloat16": True})
+
+
+def _speed(precision: str) -> float:
+    import tensorflow as tf
+
+    images, kernel = tf.ones((16, 24, 24, 64), precision), tf.ones((3, 3, 64, 64), precision)
+    timings = timeit.repeat(lambda: tf.nn.conv2d(images, kernel, 1, "SAME").numpy(), number=1, repeat=6)
+    return 16 * 24 * 24 * 9 * 64 * 64 / sorted(timings)[1]
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> list[Result]:

@@ -52,10 +52,8 @@ def train_members(
         learners.append(learner)
         learner.train(training_end, _CURVE_POINTS)
         task = learner.task
-
-        def in_time() -> bool:
-            return time.monotonic() < deadline - scoring_seconds()
-
-        return Trained(learner, export_member(learner.model, task.train, task.validation, in_time))
+        # Scoring in int8 saves about the time that the conversion takes.
+        exported = export_member(learner.model, task.train, task.validation, lambda: time.monotonic() < deadline)
+        return Trained(learner, exported)
 
     return side_by_side(train, makers, len(makers))
