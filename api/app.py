@@ -5,11 +5,13 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from api import datasets, jobs, models, problems, searches, tokens
+from api import datasets, jobs, models, problems, review, robots, searches, tokens
 from api.access import FrontDoor, needs
 from core.settings import Settings
+from cropward_robot.signing import public_key
 from store.broker import celery_app
 from store.database import Store
+from store.keys import signing_key
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -26,14 +28,16 @@ def create_app(settings: Settings) -> FastAPI:
         searches.router,
         jobs.router,
         models.router,
-        models.for_robots,
+        robots.router,
+        review.router,
         tokens.router,
     ):
         app.include_router(router, prefix="/v1", responses=refusals)
 
     @app.get("/v1/info", tags=["service"], dependencies=[needs("viewer")], responses=refusals)
     def read_info() -> dict[str, str | None]:
-        return {"version": app.version, "mlflow_url": settings.mlflow_url}
+        key = public_key(signing_key(settings))
+        return {"version": app.version, "mlflow_url": settings.mlflow_url, "public_key": key}
 
     @app.get("/healthz", tags=["service"])
     async def check_health() -> dict[str, str]:

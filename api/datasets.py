@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, UploadFile
 from api import schemas
 from api.access import needs
 from api.context import Paged, TheBroker, TheStore
+from core.mask_classes import MaskClasses
 from core.spec import Name
 from core.taxonomy import split_names
 from ingest.sources import require_archive
@@ -25,12 +26,17 @@ def upload_dataset(
     file: UploadFile,
     name: Annotated[Name, Form()],
     crops: Annotated[str, Form(description="The crop classes, comma-separated. The rest are weeds.")] = "",
+    mask_classes: Annotated[str, Form(description="For frames with masks, like `weed=1,carrot=2`.")] = "",
     seed: Annotated[int, Form(ge=0, description="For the splits.")] = 0,
 ) -> schemas.Accepted:
-    """Upload a zip or tar of class folders. A name that exists gets a new version."""
+    """Upload a zip or tar of class folders, or of `images/` and `masks/`. A name that exists gets a new version."""
+    if mask_classes:
+        MaskClasses.parse(mask_classes)
     archive = store.blobs.put_stream(file.file, check=require_archive)
     with store.writing() as db:
-        dataset = datasets.submit(db, store.blobs, name, archive, split_names(crops), seed)
+        dataset = datasets.submit(
+            db, store.blobs, name, archive, crops=split_names(crops), mask_classes=mask_classes, seed=seed
+        )
     publish(broker, dataset.job)
     return schemas.Accepted(id=dataset.id, job=dataset.job_id)
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Path, Response
+from fastapi import APIRouter, Path, Response
 from fastapi.responses import FileResponse
 
 from api import schemas
@@ -10,23 +10,15 @@ from api.access import Caller, needs
 from api.context import Paged, TheBroker, TheStore
 from api.downloads import bundle_response, report_response
 from ensemble.compare import Comparison, Contender, compare
-from store import datasets, jobs, releases
+from store import datasets, fleet, jobs, releases
 from store.broker import publish
 from store.database import Store
 from store.tables import Approval
 
 router = APIRouter(prefix="/models", tags=["models"], dependencies=[needs("viewer")])
-for_robots = APIRouter(prefix="/models", tags=["models"], dependencies=[needs("robot")])
 
 Number = Annotated[int, Path(ge=1, lt=2**31)]
 Engineer = Annotated[Caller, needs("engineer")]
-
-
-@for_robots.get("/{name}/approved", response_class=FileResponse)
-def pull_approved(store: TheStore, name: str, if_none_match: Annotated[str, Header()] = "") -> Response:
-    """The latest approved bundle, with its `ETag`. 304 on a match, and 404 when none is approved."""
-    with store.reading() as db:
-        return bundle_response(store, releases.approved(db, name), if_none_match)
 
 
 @router.get("")
@@ -47,14 +39,14 @@ def list_models(store: TheStore, paged: Paged) -> list[schemas.Model]:
 def list_versions(store: TheStore, paged: Paged, name: str) -> list[schemas.Version]:
     """Oldest first."""
     with store.reading() as db:
-        current = releases.current(db, name)
-        return [schemas.Version.of(row, current) for row in paged(lambda page: releases.versions(db, name, page))]
+        standing = list(releases.standing(db, name))
+        return [schemas.Version.of(row, standing) for row in paged(lambda page: releases.versions(db, name, page))]
 
 
 @router.get("/{name}/versions/{number}")
 def read_version(store: TheStore, name: str, number: Number) -> schemas.Version:
     with store.reading() as db:
-        return schemas.Version.of(releases.version(db, name, number), releases.current(db, name))
+        return schemas.Version.of(releases.version(db, name, number), list(releases.standing(db, name)))
 
 
 @router.get("/{name}/versions/{number}/bundle", response_class=FileResponse)
@@ -96,9 +88,12 @@ def recalibrate(
 def approve(
     store: TheStore, caller: Engineer, name: str, number: Number, body: schemas.ApprovalRequest | None = None
 ) -> schemas.Approval:
-    """Give this version to robots. 409, with the reason, when the gate refuses."""
+    """Give this version to all robots, or to some. 409, with the reason, when the gate refuses."""
+    body = body or schemas.ApprovalRequest()
     with store.writing() as db:
-        approval = releases.approve(db, name, number, caller.name, body.accept_ckr_bound if body else None)
+        if body.robots:
+            fleet.require_robots(db, body.robots)
+        approval = releases.approve(db, name, number, caller.name, body.accept_ckr_bound, body.robots)
     return _mirrored(store, approval)
 
 

@@ -45,6 +45,7 @@ class Dataset(Stored):
     digest: str | None
     classes: list[str] = []
     crops: list[str] = []
+    mask_classes: str | None = Field(None, description="Null unless it is of frames with masks.")
     images: int = 0
     copies: int = Field(0, description="Images that repeat another.")
     counts: dict[str, dict[str, int]] = Field({}, description="Images of each class in each split.")
@@ -91,17 +92,19 @@ class Version(Figures):
     model: str
     version: int
     created_at: datetime
-    approved: bool = Field(description="Whether robots get this version now.")
+    approved: bool = Field(description="Whether robots get this version now, but for any that are trying another.")
+    approved_for: list[str] = Field(description="The robots that get it ahead of the others.")
     dataset: str
     objective: str
     data_usage: str
     vote: str
+    extraction: str
     member_params: list[int]
     members: list[dict[str, Any]]
     validation_loss: float = Field(description="The figure to choose between configurations by.")
     threshold: float
     bundle_bytes: int
-    latency_ms: float = Field(description="For one plant, on one core of the worker.")
+    latency_ms: float = Field(description="For one plant or frame, on one core of the worker.")
     stress: dict[str, dict[str, Any]]
     recalibrated_from: int | None = None
     next_step: str
@@ -109,11 +112,13 @@ class Version(Figures):
     mlflow_version: str | None
 
     @classmethod
-    def of(cls, row: tables.Version, current: tables.Approval | None) -> Self:
+    def of(cls, row: tables.Version, standing: list[tables.Approval]) -> Self:
+        given = {name: each.version_id for each in reversed(standing) for name in each.robots or ()}
         own = {
             "version": row.number,
             "dataset": row.dataset_id,
-            "approved": current is not None and current.version_id == row.id,
+            "approved": any(each.robots is None and each.version_id == row.id for each in standing),
+            "approved_for": sorted(name for name in given if given[name] == row.id),
             "next_step": gate.next_step(row.details["figures"]),
             "mlflow_run_id": row.run.mlflow_run_id,
         }
@@ -130,7 +135,10 @@ class ApprovalRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     accept_ckr_bound: float | None = Field(
-        None, ge=0, le=1, description="The highest CKR bound that you accept, where it is above `max_ckr`."
+        default=None, ge=0, le=1, description="The highest CKR bound that you accept, where it is above `max_ckr`."
+    )
+    robots: list[Name] | None = Field(
+        default=None, min_length=1, description="Only these get it, by their tokens' names."
     )
 
 
@@ -138,6 +146,7 @@ class Approval(Stored):
     model: str
     version: int
     action: Literal["approve", "rollback"]
+    robots: list[str] | None
     by: str
     accept_ckr_bound: float | None
     ckr_upper_bound: float

@@ -10,7 +10,7 @@ from api.downloads import report_response
 from core.errors import Conflict
 from core.spec import SearchSpec
 from cropward_robot.errors import CropwardError
-from search.plan import require_possible
+from search.plan import Limits, require_possible
 from store import datasets, searches
 from store.broker import publish
 from store.database import get, newest_first
@@ -28,7 +28,8 @@ def start_search(store: TheStore, broker: TheBroker, spec: SearchSpec) -> schema
         if len(set(spec.models.values())) < len(rows):
             raise CropwardError("Two of the datasets would make a model of one name. Name them in `models`.")
         shown = [schemas.Dataset.of(row) for row in rows]
-        require_possible(spec, max(len(each.classes) for each in shown), [each.images for each in shown])
+        limits = Limits.of(spec, [(len(each.classes), bool(each.mask_classes)) for each in shown])
+        require_possible(spec, limits, [each.images for each in shown])
         search = searches.submit(db, spec)
     publish(broker, search.job)
     return schemas.Accepted(id=search.id, job=search.job_id)

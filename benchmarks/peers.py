@@ -20,7 +20,8 @@ from core.metrics import score
 from cropward_robot.images import resize
 from ensemble.calibration import certify, plant_scores, threshold_for
 from ingest.build import build_dataset
-from ingest.dataset import SPLITS, Images
+from ingest.dataset import SPLITS
+from ingest.pictures import Images
 
 Predict = Callable[[Images], np.ndarray]
 CAP, MAX_CKR = 300_000, 0.01
@@ -29,8 +30,8 @@ CAP, MAX_CKR = 300_000, 0.01
 def resnet18(train: Images, validation: Images, end: float, seed: int) -> tuple[Predict, int]:
     """Fine-tuned from ImageNet at 96 px on all cores, with Cropward's augmentation and precision."""
     from search.baselines import NO_WEIGHTS, baseline
-    from search.learner import Task
     from search.runtime import use_bfloat16_if_quicker
+    from search.task import Task
 
     use_bfloat16_if_quicker()
     learner, weights = baseline("ResNet18", Task("peer", train, validation.at_most(64)), seed)
@@ -72,14 +73,12 @@ def autokeras(train: Images, validation: Images, end: float, seed: int) -> tuple
     except OutOfTime:
         pass
     best["model"].set_weights(best["weights"])
-    # Its encoder orders the classes as text.
-    order = np.argsort(sorted(range(len(train.taxonomy.classes)), key=str))
-    return lambda images: best["model"].predict(pixels(images), verbose=0)[:, order], best["model"].count_params()
+    return lambda images: best["model"].predict(pixels(images), verbose=0), best["model"].count_params()
 
 
 def measure(peer: str, dataset: str, seconds: float, seed: int) -> dict[str, Any]:
     manifest = build_dataset(data(dataset), CROPS[dataset], Path("pack")).manifest("pack")
-    train, validation, calibration, test = (manifest.images(Path, split) for split in SPLITS)
+    train, validation, calibration, test = (Images.of(manifest, Path, split) for split in SPLITS)
     predict, params = {"autokeras": autokeras, "resnet18": resnet18}[peer](
         train, validation, time.monotonic() + seconds, seed
     )

@@ -13,6 +13,7 @@ from cropward_robot.images import decode
 from ensemble.stress import stress_test
 from ingest.build import build_dataset
 from ingest.dataset import TEST
+from ingest.pictures import Images
 
 SEEDLINGS = "seedlings"
 
@@ -32,11 +33,12 @@ def main() -> None:
 def trouble(bundles: list[Path]) -> None:
     """The stress test on the whole test split, and the share of potato leaves that is removed."""
     with tempfile.NamedTemporaryFile() as pack:
-        test = build_dataset(data(SEEDLINGS), CROPS[SEEDLINGS], Path(pack.name)).manifest(pack.name).images(Path, TEST)
+        manifest = build_dataset(data(SEEDLINGS), CROPS[SEEDLINGS], Path(pack.name)).manifest(pack.name)
+        test = Images.of(manifest, Path, TEST)
         for path in bundles:
             ensemble = Ensemble.load(path)
             print(path)
-            for name, scores in stress_test(ensemble, test, len(test), len(test)).items():
+            for name, scores in stress_test(ensemble, test, whole=True).items():
                 print(
                     f"  {name:20}",
                     "CKR {ckr:.1%} (at most {ckr_upper_bound:.1%}), weeds {weed_removal:.1%}".format(**scores),

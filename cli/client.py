@@ -56,14 +56,17 @@ class Client:
         named = (each["id"] for each in self.every("/datasets") if each["name"] == name_or_id and each["version"])
         return next(named, name_or_id)
 
-    def upload(self, source: Path, name: str, crops: list[str]) -> dict[str, Any]:
-        """Send a folder or an archive, and wait for the dataset."""
+    def send(self, path: str, source: Path, name: str, **form: str | None) -> dict[str, Any]:
+        """Send a folder or an archive, and return the result of the job that reads it."""
         say(f"Uploading {source} as {name}.")
         with _as_archive(source) as file:
-            form = {"name": name, "crops": ",".join(crops)}
-            accepted = self.call("POST", "/datasets", data=form, files={"file": ("dataset", file)}).json()
-        self.wait(accepted["job"])
-        dataset = self.get(f"/datasets/{accepted['id']}")
+            data = {"name": name, **{key: value for key, value in form.items() if value}}
+            accepted = self.call("POST", path, data=data, files={"file": ("archive", file)}).json()
+        return self.wait(accepted["job"])
+
+    def upload(self, source: Path, name: str, crops: list[str], mask_classes: str = "") -> dict[str, Any]:
+        made = self.send("/datasets", source, name, crops=",".join(crops), mask_classes=mask_classes)
+        dataset = self.get(f"/datasets/{made['dataset']}")
         say(f"{name} version {dataset['version']}: {dataset['images']} images, {len(dataset['classes'])} classes.")
         tell_skipped(dataset["skipped"])
         return dataset
@@ -104,7 +107,7 @@ def _as_archive(source: Path) -> Iterator[IO[bytes]]:
         if source.is_dir():
             with zipfile.ZipFile(file, "w") as archive:
                 for path in walk(source):
-                    if is_image(path.name):
+                    if is_image(path.name) or path.name.casefold() == "light.csv":
                         name = path.relative_to(source).as_posix().encode(errors="replace").decode()
                         # An empty member has the service list the file as unreadable.
                         archive.writestr(name, path.read_bytes() if path.is_file() else b"")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cli.homes import DEFAULT_HOME, given_admin_token
-from cli.options import EXISTING, FOLDER, names, search_options, server_option, service_options
-from cropward_robot.commands import say
+from cli.options import mask_classes_option, names, search_options, server_option, service_options
+from cropward_robot.commands import EXISTING, FILE, FOLDER, say
 
 if TYPE_CHECKING:
     from cli.service import Service
@@ -56,40 +56,74 @@ def demo(home: Path | None, host: str, port: int | None, then_exit: bool) -> Non
 @click.argument("sources", metavar="DATASET...", nargs=-1, required=True, type=EXISTING)
 @names("--crops", required=True, help="The crop classes of all the datasets. The rest are weeds.")
 @click.option("--out", required=True, type=FOLDER, help="Gets a bundle for each dataset, and report.html.")
+@mask_classes_option
 @search_options
 @server_option
 @click.option("--home", type=FOLDER, help="Keep the embedded service's state here, to serve it later.")
 def train(
-    sources: tuple[Path, ...], crops: list[str], out: Path, server: str | None, home: Path | None, **spec: Any
+    sources: tuple[Path, ...],
+    crops: list[str],
+    mask_classes: str,
+    out: Path,
+    server: str | None,
+    home: Path | None,
+    **spec: Any,
 ) -> None:
-    """Upload folders or archives of class folders, search, and write the bundles.
+    """Upload datasets, search, and write the bundles.
 
+    A DATASET is a folder or an archive, of class folders or of images/ and masks/.
     Without --server it starts the embedded service for the run.
     """
     from cli.training import train_bundles
 
-    train_bundles(sources, crops, out, server, home, spec)
+    train_bundles(sources, crops, mask_classes, out, server, home, spec)
 
 
 @click.command()
-@click.argument("bundle", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("bundle", type=FILE)
 @click.argument("dataset", type=EXISTING)
 @names("--crops", help="Crop classes that the bundle does not have.")
 @names("--weeds", help="Weed classes that the bundle does not have.")
+@mask_classes_option
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
-def evaluate(bundle: Path, dataset: Path, crops: list[str] | None, weeds: list[str] | None, as_json: bool) -> None:
-    """Score a bundle on a folder or archive of class folders."""
+def evaluate(
+    bundle: Path, dataset: Path, crops: list[str] | None, weeds: list[str] | None, mask_classes: str, as_json: bool
+) -> None:
+    """Score a bundle on a folder or archive of class folders, or of images/ and masks/."""
     from cli.client import tell_skipped
     from core.gate import headline
     from cropward_robot.ensemble import Ensemble
     from ensemble import evaluation
 
-    scores, skipped = evaluation.evaluate(Ensemble.load(bundle), dataset, crops or (), weeds or ())
+    scores, skipped = evaluation.evaluate(Ensemble.load(bundle), dataset, crops or (), weeds or (), mask_classes)
     tell_skipped(skipped)
     if as_json:
         click.echo(json.dumps({**scores.model_dump(), "skipped": skipped}, indent=2))
     else:
-        click.echo(f"{scores.crops} crops and {scores.weeds} weeds: {headline(scores.model_dump())}.")
+        frames = scores.unit == "frames"
+        counted = f"{scores.images} frames, by area" if frames else f"{scores.crops} crops and {scores.weeds} weeds"
+        click.echo(f"{counted}: {headline(scores.model_dump())}.")
+
+
+@click.command()
+@click.argument("bundle", type=FILE)
+@click.option("--out", required=True, type=FOLDER, help="Gets onnx.bundle, and each member as member-N.onnx.")
+def onnx(bundle: Path, out: Path) -> None:
+    """Convert a bundle's members to ONNX, for boards that run ONNX Runtime or TensorRT."""
+    from cropward_robot.bundle import Bundle
+    from cropward_robot.files import write_whole
+
+    source = Bundle.parse(bundle.read_bytes())
+    if source.runtime == "onnx":
+        raise click.UsageError(f"{bundle} is ONNX already.")
+    from ensemble.onnx_export import as_onnx
+
+    converted = as_onnx(source)
+    out.mkdir(parents=True, exist_ok=True)
+    write_whole(out / "onnx.bundle", converted.to_bytes())
+    for number, model in enumerate(converted.models, 1):
+        write_whole(out / f"member-{number}.onnx", model)
+    say(f"{out / 'onnx.bundle'} runs wherever a bundle does, with onnxruntime installed.")
 
 
 def _show_links(service: "Service") -> None:
@@ -99,4 +133,4 @@ def _show_links(service: "Service") -> None:
     say(f"Home         {service.settings.home}")
 
 
-COMMANDS = (serve, demo, train, evaluate)
+COMMANDS = (serve, demo, train, evaluate, onnx)

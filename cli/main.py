@@ -1,16 +1,11 @@
 """The `cropward` command. Each command imports what it needs, to keep `--help` quick."""
 
 import signal
-from typing import Any
 
 import click
 
 from cli import local, remote
-from cropward_robot.commands import Commands
-
-
-def _interrupt(*_: Any) -> None:
-    raise KeyboardInterrupt
+from cropward_robot.commands import Commands, interrupt
 
 
 @click.group(cls=Commands, context_settings={"show_default": True})
@@ -18,7 +13,7 @@ def _interrupt(*_: Any) -> None:
 def main() -> None:
     """AutoML for weed control that keeps the crop when in doubt."""
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+        signal.signal(number, interrupt)
 
 
 for command in (*local.COMMANDS, *remote.COMMANDS):

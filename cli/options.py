@@ -1,16 +1,11 @@
 """Options that several commands share."""
 
 import json
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from cropward_robot.commands import Duration
-
-EXISTING = click.Path(exists=True, path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
+from cropward_robot.commands import FOLDER, Duration, all_of
 
 
 def _names(ctx: click.Context, param: click.Parameter, value: str | None) -> list[str] | None:
@@ -24,16 +19,14 @@ def names(*flags: str, **settings: Any) -> Any:
     return click.option(*flags, callback=_names, metavar="A,B", **settings)
 
 
-def _all_of(*options: Any) -> Callable[[Any], Any]:
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
+extraction_options = all_of(
+    click.option(
+        "--extraction", type=click.Choice(["hsv", "exg", "ndvi"]), help="Of plants from frames.  [default: hsv]"
+    ),
+    names("--bands", help="For ndvi: what the three channels hold, like nir,green,red."),
+)
 
-    return decorate
-
-
-search_options = _all_of(
+search_options = all_of(
     click.option("--budget", "budget_seconds", type=Duration(), default="10m", help="From start to result."),
     click.option("--max-params", type=int, help="For each member.  [default: 300000]"),
     click.option("--max-latency-ms", type=float, help="For one plant, on one core of the worker."),
@@ -50,14 +43,22 @@ search_options = _all_of(
     ),
     click.option("--members", type=int, help="[default: 3]"),
     click.option("--vote", type=click.Choice(["group", "paper"]), help="[default: group]"),
+    extraction_options,
     click.option("--study", is_flag=True, default=None, help="The paper's six configurations and its baselines."),
     click.option("--seed", type=int, help="Of the search. The splits stay the same.  [default: 0]"),
 )
 
-service_options = _all_of(
+service_options = all_of(
     click.option("--home", type=FOLDER, envvar="CROPWARD_HOME", help="Holds all state.  [default: ~/.cropward]"),
     click.option("--host", default="127.0.0.1", help="Where the API listens. MLflow stays on loopback."),
     click.option("--port", type=click.IntRange(0, 65535), help="Of the API; 0 takes any free one.  [default: 8642]"),
+)
+
+mask_classes_option = click.option(
+    "--mask-classes",
+    default="",
+    metavar="CLASS=VALUE,...",
+    help="For frames in images/ with masks/: 'carrot=#00ff00,weed=#ff0000' or 'weed=1,carrot=2'.",
 )
 
 server_option = click.option(

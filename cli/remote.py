@@ -1,6 +1,7 @@
 """The commands that call a running service. Those that answer with data print JSON."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cli.homes import locate
-from cli.options import EXISTING, FOLDER, names, search_options, server_option
-from cropward_robot.commands import say
+from cli.options import extraction_options, mask_classes_option, names, search_options, server_option
+from cropward_robot.commands import EXISTING, FOLDER, say
 
 if TYPE_CHECKING:
     from cli.client import Client
@@ -45,11 +46,45 @@ def remote(function: Callable[..., Any]) -> Callable[..., None]:
 @click.argument("source", metavar="DATASET", type=EXISTING)
 @names("--crops", required=True, help="The crop classes. The rest are weeds.")
 @click.option("--name", help="A name that exists gets a new version.  [default: the folder's or file's]")
-def upload(client: "Client", source: Path, crops: list[str], name: str | None) -> Any:
-    """Upload a folder or an archive of class folders."""
+@mask_classes_option
+def upload(client: "Client", source: Path, crops: list[str], name: str | None, mask_classes: str) -> Any:
+    """Upload a folder or an archive, of class folders or of images/ and masks/."""
     from cli.training import dataset_name
 
-    return client.upload(source, name or dataset_name(source), crops)
+    return client.upload(source, name or dataset_name(source), crops, mask_classes)
+
+
+@remote
+@click.argument("source", metavar="FRAMES", type=EXISTING)
+@click.option("--name", help="Of the review queue.  [default: the folder's or file's]")
+@extraction_options
+def extract(client: "Client", source: Path, name: str | None, extraction: str | None, bands: list[str] | None) -> Any:
+    """Upload a folder or an archive of raw frames, and cut their plants out into a review queue."""
+    from cli.training import dataset_name
+
+    return client.send(
+        "/frames", source, name or dataset_name(source), extraction=extraction, bands=",".join(bands or ())
+    )
+
+
+@remote
+@click.argument("queue")
+@click.option("--out", required=True, type=FOLDER)
+@click.option("--take", is_flag=True, help="Take each plant out of the queue once it is saved.")
+def review(client: "Client", queue: str, out: Path, take: bool) -> None:
+    """Save a review queue's plants, to be sorted into class folders. A model's guess is in the file's name."""
+    from cropward_robot.files import write_whole
+
+    plants = list(client.every(client.path("queues", queue)))
+    if not plants:
+        raise click.ClickException(f"No plants wait in {queue!r}. `cropward show queues` lists the queues.")
+    out.mkdir(parents=True, exist_ok=True)
+    for plant in plants:
+        guess = "model-guess-{}-".format(re.sub(r"\W", "_", plant["guess"])[:40]) if plant["guess"] else ""
+        write_whole(out / f"{guess}{plant['id']}.jpg", client.call("GET", f"/plants/{plant['id']}/image").content)
+        if take:
+            client.call("DELETE", f"/plants/{plant['id']}")
+    say(f"{len(plants)} plants are in {out}.")
 
 
 @remote
@@ -61,7 +96,7 @@ def search(client: "Client", datasets: tuple[str, ...], **spec: Any) -> Any:
 
 
 @remote
-@click.argument("what", type=click.Choice(["datasets", "searches", "jobs", "models", "tokens"]))
+@click.argument("what", type=click.Choice(["datasets", "searches", "jobs", "models", "robots", "queues", "tokens"]))
 def show(client: "Client", what: str) -> Any:
     """List what the service holds."""
     return list(client.every(f"/{what}"))
@@ -83,7 +118,7 @@ def versions(client: "Client", model: str, as_json: bool) -> Any:
 
     found = list(client.every(client.path("models", model, "versions")))
     for each in () if as_json else found:
-        state = "approved" if each["approved"] else "candidate"
+        state = "approved" if each["approved"] else "on trial" if each["approved_for"] else "candidate"
         click.echo(f"{each['version']:3} {state:9} {each['objective']:3} {each['data_usage']:8}  {headline(each)}")
     return found if as_json else None
 
@@ -120,9 +155,11 @@ def recalibrate(client: "Client", model: str, version: int, dataset: str) -> Any
 @click.argument("model")
 @click.argument("version", type=VERSION)
 @click.option("--accept-ckr-bound", type=float, help="The highest CKR bound that you accept, as a share.")
-def approve(client: "Client", model: str, version: int, accept_ckr_bound: float | None) -> Any:
-    """Give a version to the robots."""
-    return client.post(client.path("models", model, "versions", version, "approve"), accept_ckr_bound=accept_ckr_bound)
+@click.option("--robot", "robots", multiple=True, help="Only this one gets it, by its token's name. May be repeated.")
+def approve(client: "Client", model: str, version: int, accept_ckr_bound: float | None, robots: tuple[str, ...]) -> Any:
+    """Give a version to the robots, or to some of them first."""
+    path = client.path("models", model, "versions", version, "approve")
+    return client.post(path, accept_ckr_bound=accept_ckr_bound, robots=robots or None)
 
 
 @remote

@@ -20,6 +20,7 @@ from cropward_robot.errors import CropwardError
 from migrations import upgrade
 from store import broker, jobs
 from store.database import Store
+from store.keys import make_signing_key
 from worker.lifeline import spawn
 
 LOOPBACK = "127.0.0.1"
@@ -137,6 +138,7 @@ def _prepare(settings: Settings) -> None:
     for folder in (settings.scratch, settings.blobs, settings.home / "logs"):
         folder.mkdir(exist_ok=True)
     upgrade(settings)
+    make_signing_key(settings)
     app = broker.celery_app(settings)
     broker.create_queues(app)
     with Store(settings).writing() as db:

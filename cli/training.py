@@ -14,7 +14,7 @@ from core.taxonomy import Taxonomy, match_class, plain
 from cropward_robot.commands import say
 from cropward_robot.errors import CropwardError
 from cropward_robot.files import write_whole
-from ingest.folders import ClassFolders
+from ingest.build import reader_of
 from ingest.sources import open_source
 
 
@@ -26,6 +26,7 @@ def dataset_name(source: Path) -> str:
 def train_bundles(
     sources: Sequence[Path],
     crops: list[str],
+    mask_classes: str,
     out: Path,
     server: str | None,
     home: Path | None,
@@ -34,9 +35,9 @@ def train_bundles(
     names = [dataset_name(source) for source in sources]
     if len(set(names)) < len(names):
         raise CropwardError(f"Two datasets have one name ({', '.join(names)}), and so would their bundles. Rename one.")
-    crops_of = _crops_of_each(sources, crops)
+    crops_of = _crops_of_each(sources, crops, mask_classes)
     with _writable(out), _client(server, home) as client:
-        datasets = [client.upload(*each)["id"] for each in zip(sources, names, crops_of, strict=True)]
+        datasets = [client.upload(*each, mask_classes)["id"] for each in zip(sources, names, crops_of, strict=True)]
         search = client.post("/searches", datasets=datasets, **spec)
         made = client.versions_made(search["job"])
         for name in names:
@@ -52,12 +53,12 @@ def train_bundles(
         say(f"The report is {out / 'report.html'}.")
 
 
-def _crops_of_each(sources: Sequence[Path], crops: list[str]) -> list[list[str]]:
+def _crops_of_each(sources: Sequence[Path], crops: list[str], mask_classes: str) -> list[list[str]]:
     """Every crop name must be a class somewhere, and every dataset must have crops and weeds."""
     classes = []
     for source in sources:
         with open_source(source) as files:
-            classes.append(ClassFolders(files).classes)
+            classes.append(reader_of(files, mask_classes).classes)
     Taxonomy.of([name for each in classes for name in each], crops)
     found = []
     for source, known in zip(sources, classes, strict=True):

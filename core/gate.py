@@ -21,13 +21,19 @@ def headline(figures: Mapping[str, Any]) -> str:
 
 
 def next_step(figures: Mapping[str, Any]) -> str:
-    evidence = f"{figures['held_out_removed']} of {figures['held_out_crops']} held-out crops were removed"
-    target = f"{figures['max_ckr'] * 100:g}%"
+    target, more, held_out = f"{figures['max_ckr'] * 100:g}%", figures["more_crops_needed"], figures["held_out_crops"]
+    if figures["unit"] == "frames":
+        evidence = f"{figures['ckr']:.2%} of the crop area in {held_out} test frames was treated"
+        # Recalibration tests on half of the new frames.
+        mend = more and f"add about {2 * more} more labelled frames and recalibrate (no retraining)"
+    else:
+        evidence = f"{figures['held_out_removed']} of {held_out} held-out crops were removed"
+        mend = f"add about {more} more labelled crops and recalibrate (no retraining)"
     if figures["certified"]:
         return f"{evidence}, which certifies a CKR within {target}."
     return (
         f"{evidence}, which shows a CKR of at most {bound_to_accept(figures):.2%}. To certify {target}, "
-        f"add about {figures['more_crops_needed']} more labelled crops and recalibrate (no retraining). "
+        f"{mend or 'add more labelled frames and search again'}. "
         f"To use it now, approve it with accept_ckr_bound {bound_to_accept(figures):g}."
     )
 

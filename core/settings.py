@@ -8,6 +8,7 @@ MAX_UPLOAD_BYTES = 20 * 2**30
 MAX_UNPACKED_BYTES = 50 * 2**30
 MAX_FILE_BYTES = 512 * 2**20
 MAX_FILES = 1_000_000
+MAX_QUEUE = 200_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Settings:
     @property
     def database_path(self) -> Path:
         return self.home / "cropward.db"
+
+    @property
+    def signing_key_path(self) -> Path:
+        return self.home / "signing-key"
 
     @property
     def broker_url(self) -> str:

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from core.taxonomy import plain
+from cropward_robot.errors import CropwardError
 
 Objective = Literal["cce", "nmw", "dm"]
 DataUsage = Literal["complete", "sampled"]
 Family = Literal["vanilla", "conv", "dilated", "residual", "mobilenetv3", "mobilenetv4"]
+Extraction = Literal["hsv", "exg", "ndvi"]
 PAPER_FAMILIES: list[Family] = ["vanilla", "conv", "dilated"]
 
 
@@ -22,6 +24,15 @@ def _name(text: str) -> str:
 
 Name = Annotated[str, AfterValidator(_name)]
 """Of a dataset, a model or a token. It is safe as a file name and as a name in MLflow's registry."""
+
+
+def require_bands(extraction: str, bands: list[str]) -> list[str]:
+    bands = [band.lower() for band in bands]
+    if extraction == "ndvi" and not (len(bands) == 3 and {"nir", "red"} <= set(bands)):
+        raise CropwardError("ndvi needs bands: what each of the three channels holds, like nir,green,red.")
+    if extraction != "ndvi" and bands:
+        raise CropwardError("bands is only for the extraction ndvi. Give that too, or leave bands out.")
+    return bands
 
 
 class Configuration(NamedTuple):
@@ -55,12 +66,15 @@ class SearchSpec(BaseModel):
     vote: Literal["group", "paper"] = Field(
         "group", description="Whether members must agree that a plant is a weed, or on its very species."
     )
+    extraction: Extraction = Field("hsv", description="How the bundle finds plants in a frame.")
+    bands: list[Name] = Field([], description="For `ndvi`: what the three channels hold, with `nir` and `red`.")
     study: bool = Field(False, description="Run Jiang et al.'s six configurations and their baselines.")
     models: dict[str, Name] = Field({}, description="A model's name by its dataset's id.")
     seed: int = Field(0, ge=0, lt=2**31)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        self.bands = require_bands(self.extraction, self.bands)
         if len(set(self.datasets)) < len(self.datasets):
             raise ValueError("a dataset is named twice")
         if stray := set(self.models) - set(self.datasets):

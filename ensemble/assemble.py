@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from core.bounds import removals_allowed
-from cropward_robot.bundle import Bundle
-from cropward_robot.ensemble import run_members
+from cropward_robot.bundle import Bundle, Framing
+from cropward_robot.classifier import run_members
 from cropward_robot.familiarity import Familiarity
-from cropward_robot.member import Member
-from ingest.dataset import Images
+from cropward_robot.member import LiteMember
+from cropward_robot.vegetation import Vegetation
+from ingest.colours import Sample, fit_vegetation
+from ingest.pictures import Frames, Images
 
 KNOWN_WEEDS, KNOWN_CROPS = 1000, 200
 _DIMENSIONS = 64
@@ -19,22 +21,38 @@ _WEEDS_GIVEN_UP = 0.11
 _NEVER = 2.0
 
 
-def assemble(models: Sequence[bytes], train: Images, validation: Images, vote: str) -> Bundle:
+def assemble(models: Sequence[bytes], train: Images | Frames, validation: Images | Frames, vote: str) -> Bundle:
     """A bundle that removes nothing until it is calibrated."""
-    members = [Member(model) for model in models]
+    if isinstance(train, Images) and isinstance(validation, Images):
+        sees: Familiarity | Framing = _familiarity(models, train, validation)
+    else:
+        assert isinstance(train, Frames)
+        sees = Framing(train.side, float(np.median([entry.shrink for entry in train.entries])), train.mask_classes)
+    return Bundle(train.taxonomy.classes, train.taxonomy.crops, tuple(models), sees, vote, _NEVER)
+
+
+def vegetation_of(train: Images | Frames, method: str, bands: Sequence[str]) -> Vegetation:
+    some = train.at_most(24 if isinstance(train, Frames) else 200)
+    samples = (
+        Sample(some[index], some.mask(index) if isinstance(some, Frames) else None, entry.light)
+        for index, entry in enumerate(some.entries)
+    )
+    return fit_vegetation(method, bands, samples)
+
+
+def _familiarity(models: Sequence[bytes], train: Images, validation: Images) -> Familiarity:
+    members = [LiteMember(model) for model in models]
     weeds = train.where(~train.is_crop).at_most(KNOWN_WEEDS)
     _, known = run_members(members, [*weeds, *train.where(train.is_crop).at_most(KNOWN_CROPS)])
     known = np.nan_to_num(known)
     projection = np.ascontiguousarray(np.linalg.eigh(known.T @ known)[1][:, -_DIMENSIONS:])
     familiarity = Familiarity(projection, known @ projection, len(weeds), floor=0.0, weed_floor=0.0)
 
-    taxonomy = train.taxonomy
     probabilities, unseen = map(np.nan_to_num, run_members(members, validation.where(~validation.is_crop)))
     given_up = removals_allowed(_WEEDS_GIVEN_UP, len(unseen)) or 0
-    familiarity = replace(
+    return replace(
         familiarity,
         floor=float(np.sort(familiarity.likeness(unseen)[:, 0])[given_up]),
         # These are nearly all among the least familiar too, so this floor costs few weeds more.
-        weed_floor=float(np.sort(probabilities.mean(axis=0)[:, :-1] @ ~taxonomy.is_crop)[given_up // 2]),
+        weed_floor=float(np.sort(probabilities.mean(axis=0)[:, :-1] @ ~train.taxonomy.is_crop)[given_up // 2]),
     )
-    return Bundle(taxonomy.classes, taxonomy.crops, tuple(models), familiarity, vote, _NEVER)

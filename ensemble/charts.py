@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
 
+from cropward_robot.images import as_jpeg
 from ensemble.assessment import Assessment
 from ensemble.outcome import BaselineOutcome, Curves, EnsembleOutcome
 
@@ -17,28 +17,19 @@ ERRORS = {"moderate": "#9aa5b1", "minor": "#7fb3d5", "considerable": "#f0b429", 
 
 
 def picture(pixels: np.ndarray) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=85)
-    return _address("image/jpeg", buffer.getvalue())
+    return _address("image/jpeg", as_jpeg(pixels))
 
 
 def trade_off(assessment: Assessment) -> str:
     """Weed removal against CKR as the threshold moves."""
     figure, axes = _axes("Crop killing rate (%)", "Weed removal (%)")
-    is_crop = assessment.test.is_crop
-    for field, label, colour in (
-        ("weed_probability", "weed probability alone", "#9aa5b1"),
-        ("score", "with the vote and the familiarity check", "#2e7d32"),
-    ):
-        scores = np.array([getattr(reading, field) for reading in assessment.readings])
-        order = np.argsort(-scores)[: np.count_nonzero(scores)]
-        rates = (100 * np.cumsum(kind[order]) / kind.sum() for kind in (is_crop, ~is_crop))
-        axes.plot(*(np.append(0, rate) for rate in rates), color=colour, label=label)
+    for (label, rates), colour in zip(reversed(assessment.trade_offs.items()), ("#2e7d32", "#9aa5b1"), strict=False):
+        axes.plot(*(100 * rate for rate in rates), color=colour, label=label)
     figures = assessment.figures
     ckr, removal, bound = (100 * figures[key] for key in ("ckr", "weed_removal", "ckr_upper_bound"))
     axes.plot([ckr, bound], [removal] * 2, ":|", color="#c62828", label="95% bound")
     axes.plot(ckr, removal, "o", color="#c62828", label="chosen point")
-    right = max(10, 1.2 * bound, 1.2 * ckr)
+    right = max(10, min(1.2 * bound, 20), 1.2 * ckr)
     axes.set(xlim=(-0.03 * right, right), ylim=(max(0, min(70, removal - 15)), 101))
     axes.legend(loc="lower right", fontsize=8)
     return _svg(figure)

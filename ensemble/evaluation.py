@@ -1,52 +1,58 @@
-"""Score a bundle on labelled images."""
+"""Score a bundle on a folder or an archive."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from core.metrics import Scores, score
-from core.taxonomy import match_class
-from cropward_robot.ensemble import Decision, Ensemble
+from core.metrics import Scores
+from core.taxonomy import Taxonomy, match_class
+from cropward_robot.bundle import Framing
+from cropward_robot.ensemble import Ensemble
 from cropward_robot.errors import CropwardError
+from ensemble.scoring import Areas, score_labelled
+from ingest.build import reader_of
 from ingest.copies import find_copies, thumbnail
-from ingest.dataset import Images
-from ingest.folders import ClassFolders
+from ingest.light import sensor_values
 from ingest.sources import open_source
 
 
-def score_decisions(decisions: Sequence[Decision], images: Images) -> Scores:
-    return _score(decisions, [entry.label for entry in images.entries], images.is_crop, images.groups)
-
-
 def evaluate(
-    ensemble: Ensemble, source: Path, crops: Sequence[str] = (), weeds: Sequence[str] = ()
+    ensemble: Ensemble, source: Path, crops: Sequence[str] = (), weeds: Sequence[str] = (), mask_classes: str = ""
 ) -> tuple[Scores, list[dict[str, str]]]:
-    """The scores on a folder or archive of class folders, and the files that were skipped.
+    """The scores on class folders or on frames with masks, and the files that were skipped.
 
-    `crops` and `weeds` give the roles of classes that the bundle does not have.
+    `crops` and `weeds` give the roles of classes that the bundle does not have. Masks are read as those that the
+    bundle was trained on, unless `mask_classes` is given.
     """
     decisions, labels, digests, thumbnails = [], [], [], []
     bundle = ensemble.bundle
     with open_source(source) as files:
-        folders = ClassFolders(files)
-        names = {name: match_class(name, [*bundle.classes, *crops, *weeds]) for name in folders.classes}
+        reader = reader_of(
+            files, mask_classes or (bundle.sees.mask_classes if isinstance(bundle.sees, Framing) else "")
+        )
+        names = {name: match_class(name, [*bundle.classes, *crops, *weeds]) for name in reader.classes}
         if stray := [name for name, match in names.items() if match is None]:
             raise CropwardError(
-                f"The bundle has no class {', '.join(map(repr, stray))}. Rename the folder, or give its role "
+                f"The bundle has no class {', '.join(map(repr, stray))}. Rename it, or give its role "
                 f"with --crops or --weeds. The bundle's classes are: {', '.join(bundle.classes)}."
             )
-        for image in folders:
-            decisions += ensemble.classify([image.pixels])
-            labels.append(str(names[image.label]))
+        taxonomy = Taxonomy(tuple(names), tuple(name for name in names if match_class(name, [*bundle.crops, *crops])))
+        areas, light = Areas(bundle.classes, taxonomy), sensor_values(files)
+        for image in reader:
+            if image.mask is None:
+                decisions += ensemble.classify([image.pixels])
+                labels.append(image.label)
+            else:
+                areas.add(ensemble.detect(image.pixels, light.get(image.name)), image.mask)
             digests.append(image.digest)
             thumbnails.append(thumbnail(image.pixels))
-    if not decisions:
-        raise folders.nothing_readable()
-    is_crop = np.array([match_class(label, [*bundle.crops, *crops]) is not None for label in labels])
-    return _score(decisions, labels, is_crop, find_copies(np.array(thumbnails), digests)), folders.skipped
-
-
-def _score(decisions: Sequence[Decision], labels: Sequence[str], is_crop: np.ndarray, plants: np.ndarray) -> Scores:
-    right = np.array([decision.label == label for decision, label in zip(decisions, labels, strict=True)])
-    return score(right, is_crop, np.array([decision.group for decision in decisions]), plants)
+    if not digests:
+        raise reader.nothing_readable()
+    copies = find_copies(np.array(thumbnails), digests)
+    if decisions:
+        is_crop = np.isin(labels, taxonomy.crops)
+        return score_labelled(decisions, [str(names[each]) for each in labels], is_crop, copies), reader.skipped
+    if not areas:
+        raise CropwardError("The masks show no plant. Check that the mask classes have the masks' values.")
+    return areas.scores(copies), reader.skipped

@@ -1,18 +1,19 @@
 """The stress test: the test images again, in simulated light and trouble."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cropward_robot.ensemble import Ensemble
-from ensemble.evaluation import score_decisions
+from ensemble.scoring import score_pictures
 from ingest import conditions
-from ingest.dataset import Images
+from ingest.pictures import Frames, Images
 
-CROPS, WEEDS = 100, 50
+CROPS, WEEDS, FRAMES = 100, 50, 6
 
-CONDITIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
+CONDITIONS: dict[str, Callable[..., np.ndarray]] = {
     "half the light": lambda rgb, rng: conditions.light(rgb, 0.5),
     "1.6 times the light": lambda rgb, rng: conditions.light(rgb, 1.6),
     "warm cast": lambda rgb, rng: conditions.light(rgb, (1.15, 1, 0.85)),
@@ -29,15 +30,18 @@ CONDITIONS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] =
 }
 
 
-def stress_test(ensemble: Ensemble, test: Images, crops: int = CROPS, weeds: int = WEEDS) -> dict[str, dict[str, Any]]:
-    """Scores in each condition, on at most so many of the crops and weeds."""
-    parts = test.where(test.is_crop).at_most(crops), test.where(~test.is_crop).at_most(weeds)
-    sample = Images(test.taxonomy, [*parts[0].entries, *parts[1].entries], test.locate)
-    rng = np.random.default_rng(0)
+def stress_test(ensemble: Ensemble, test: Images | Frames, whole: bool = False) -> dict[str, dict[str, Any]]:
+    """Scores in each condition, on a sample of the images unless `whole`."""
+    sample, rng = test if whole else _sample(test), np.random.default_rng(0)
     shown = {"crops", "weeds", "ckr", "ckr_upper_bound", "weed_removal"}
     return {
-        name: score_decisions(ensemble.classify(change(image, rng) for image in sample), sample).model_dump(
-            include=shown
-        )
+        name: score_pictures(ensemble, sample, partial(change, rng=rng)).model_dump(include=shown)
         for name, change in CONDITIONS.items()
     }
+
+
+def _sample(test: Images | Frames) -> Images | Frames:
+    if isinstance(test, Frames):
+        return test.at_most(FRAMES)
+    parts = test.where(test.is_crop).at_most(CROPS), test.where(~test.is_crop).at_most(WEEDS)
+    return test.only([entry for part in parts for entry in part.entries])

@@ -1,28 +1,37 @@
 """Read a source once into a pack and a manifest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from core.mask_classes import MaskClasses
 from core.taxonomy import Taxonomy
 from ingest.copies import SIDE, find_copies, thumbnail
 from ingest.dataset import Entry, Locate, Manifest, read_pixels
 from ingest.folders import ClassFolders
-from ingest.sources import open_source
-from ingest.splits import assign_splits
+from ingest.light import sensor_values
+from ingest.masks import MaskedFrames, has_masks
+from ingest.sources import SourceFile, open_source
+from ingest.splits import assign_splits, frame_label
 
 
 @dataclass(frozen=True)
 class Built:
-    taxonomy: Taxonomy
-    entries: list[Entry]
+    unstored: Manifest
+    """Its entries name no pack yet."""
     skipped: list[dict[str, str]]
 
     def manifest(self, pack: str) -> Manifest:
         """The manifest, once the pack is stored under the digest `pack`."""
-        return Manifest(self.taxonomy, tuple(entry._replace(pack=pack) for entry in self.entries))
+        return replace(self.unstored, entries=tuple(entry._replace(pack=pack) for entry in self.unstored.entries))
+
+
+def reader_of(files: list[SourceFile], mask_classes: str) -> ClassFolders | MaskedFrames:
+    if mask_classes and has_masks(files):
+        return MaskedFrames(files, MaskClasses.parse(mask_classes))
+    return ClassFolders(files)
 
 
 def build_dataset(
@@ -30,6 +39,7 @@ def build_dataset(
     crops: Sequence[str],
     pack: Path,
     *,
+    mask_classes: str = "",
     seed: int = 0,
     earlier: Sequence[Entry] = (),
     locate: Locate = Path,
@@ -41,23 +51,25 @@ def build_dataset(
     """
     entries: list[Entry] = []
     with open_source(source) as files, pack.open("wb") as output:
-        folders = ClassFolders(files)
-        taxonomy = Taxonomy.of(folders.classes, crops)
-        thumbnails = np.empty((len(folders), SIDE, SIDE, 3), np.uint8)
-        for image in folders:
+        reader, light = reader_of(files, mask_classes), sensor_values(files)
+        taxonomy = Taxonomy.of(reader.classes, crops)
+        thumbnails = np.empty((len(reader), SIDE, SIDE, 3), np.uint8)
+        for image in reader:
             thumbnails[len(entries)] = thumbnail(image.pixels)
-            height, width = image.pixels.shape[:2]
-            entries.append(Entry(image.name, image.label, image.digest, "", output.tell(), height, width))
-            output.write(image.pixels.tobytes())
-            progress(len(entries) / len(folders))
+            label = image.label if image.mask is None else frame_label(image.mask, taxonomy)
+            entry = Entry(image.name, label, image.digest, "", output.tell(), *image.pixels.shape[:2])
+            entries.append(entry._replace(light=light.get(image.name), shrink=image.shrink))
+            output.writelines(part.tobytes() for part in (image.pixels, image.mask) if part is not None)
+            progress(len(entries) / len(reader))
     if not entries:
-        raise folders.nothing_readable()
+        raise reader.nothing_readable()
     known = list({(entry.digest, entry.split): entry for entry in earlier}.values())
     copies = find_copies(
         np.concatenate([thumbnails[: len(entries)], thumbnails_of(known, locate)]),
         [entry.digest for entry in (*entries, *known)],
     )
-    return Built(taxonomy, assign_splits(entries, known, copies, taxonomy, seed), folders.skipped)
+    manifest = Manifest(taxonomy, tuple(entries), mask_classes if isinstance(reader, MaskedFrames) else "")
+    return Built(assign_splits(manifest, known, copies, seed), reader.skipped)
 
 
 def thumbnails_of(entries: Sequence[Entry], locate: Locate) -> np.ndarray:

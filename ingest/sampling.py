@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ingest.dataset import Images
+from ingest.pictures import Images
 
 ALPHA, BETA = 0.7, 0.3
 

@@ -3,7 +3,8 @@
 Each takes one-hot labels and logits over the classes and a last output, `unknown`.
 """
 
-from core.taxonomy import Taxonomy
+from collections.abc import Sequence
+
 from losses.cce import CCE
 from losses.dm import DM
 from losses.nmw import NMW
@@ -11,7 +12,6 @@ from losses.nmw import NMW
 __all__ = ["CCE", "DM", "NMW", "loss_for"]
 
 
-def loss_for(objective: str, taxonomy: Taxonomy) -> CCE | NMW | DM:
-    crops = taxonomy.is_crop.tolist()
-    known: dict[str, CCE | NMW | DM] = {"cce": CCE(), "nmw": NMW(crops), "dm": DM(crops)}
+def loss_for(objective: str, is_crop: Sequence[bool], smoothing: float = 0.1) -> CCE | NMW | DM:
+    known: dict[str, CCE | NMW | DM] = {"cce": CCE(smoothing), "nmw": NMW(is_crop), "dm": DM(is_crop, smoothing)}
     return known[objective]

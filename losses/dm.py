@@ -16,9 +16,9 @@ from losses.nmw import NMW
 
 @keras.saving.register_keras_serializable("cropward")
 class DM(keras.losses.Loss):
-    def __init__(self, is_crop: Sequence[bool], name: str = "dm", **options: Any) -> None:
+    def __init__(self, is_crop: Sequence[bool], smoothing: float = 0.1, name: str = "dm", **options: Any) -> None:
         super().__init__(name=name, **options)
-        self.cce, self.nmw = CCE(), NMW(is_crop)
+        self.cce, self.nmw = CCE(smoothing), NMW(is_crop)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
         cce, nmw = (ops.norm(part.slope(y_true, y_pred)) for part in (self.cce, self.nmw))
@@ -29,4 +29,4 @@ class DM(keras.losses.Loss):
         return {"dm_cce": self.cce(y_true, y_pred), "dm_nmw": self.nmw(y_true, y_pred)}
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "is_crop": self.nmw.is_crop}
+        return {**super().get_config(), "is_crop": self.nmw.is_crop, "smoothing": self.cce.smoothing}

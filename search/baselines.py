@@ -11,7 +11,8 @@ from core.spec import Configuration
 from search import pretrained
 from search.families import Conv
 from search.layers import Weights, convolve
-from search.learner import Learner, Recipe, Task
+from search.learner import Learner, Recipe
+from search.task import Task
 
 RESNET18 = "timm/resnet18.a1_in1k"
 NO_WEIGHTS = "random: ImageNet weights were not available"
@@ -34,8 +35,8 @@ def baseline(name: str, task: Task, seed: int) -> tuple[Learner, str]:
     def build() -> keras.Model:
         nonlocal origin
         image = keras.Input((SIDE, SIDE, 3))
-        embedding, origin = _resnet18(image) if name == "ResNet18" else _application(name, image)
-        return keras.Model(image, [layers.Dense(task.train.taxonomy.outputs)(embedding), embedding])
+        embedding, origin = resnet18(image) if name == "ResNet18" else _application(name, image)
+        return keras.Model(image, {"logits": layers.Dense(task.outputs)(embedding)})
 
     rate = {"ResNet18": 2e-3, "VGG19": 1e-4}.get(name, 5e-4)
     recipe = Recipe(SIDE, rate, batch=32 if name == "ResNet18" else 16, optimizer=keras.optimizers.AdamW)
@@ -43,7 +44,7 @@ def baseline(name: str, task: Task, seed: int) -> tuple[Learner, str]:
     return learner, origin
 
 
-def _resnet18(image: Any) -> tuple[Any, str]:
+def resnet18(image: Any) -> tuple[Any, str]:
     found = pretrained.Fetching([RESNET18]).arrived(patience=30)
     weights: Weights = pretrained.load(RESNET18) if found else {}
 

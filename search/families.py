@@ -37,12 +37,21 @@ class Stage(NamedTuple):
     frozen: bool = False
     """Not trained, with its normalisation folded into its convolutions."""
 
+    @property
+    def shrinks(self) -> bool:
+        """Whether it halves its input."""
+        return any(isinstance(each, Pool) or (isinstance(each, Conv) and each.stride > 1) for each in self.layers)
+
 
 class Layout(NamedTuple):
     """The stages, then global pooling, then a dense layer if there is one, then the output layer."""
 
     stages: list[Stage]
     dense: int = 0
+
+
+DECODER = (32, 16)
+"""A model of frames has these channels in place of the pooling, at an eighth and a quarter of the resolution."""
 
 
 class Size(NamedTuple):
@@ -57,9 +66,9 @@ def _plain(*layers: Conv | Pool) -> Stage:
 
 def _vanilla(width: int, depth: int) -> Layout:
     """After AlexNet: a wide first kernel, max pooling, and a dense layer."""
-    middle = [Conv(4 * width)] * min(depth, 3)
-    first = _plain(Conv(width, 5, 2), Pool(), Conv(2 * width), Pool(), Conv(4 * width), *middle[1:], Pool())
-    return Layout([first, _plain(Conv(8 * width, 3 if depth else 1))], dense=8 * width)
+    first = _plain(Conv(width, 5, 2), Pool(), Conv(2 * width))
+    middle = _plain(Pool(), *[Conv(4 * width)] * min(max(depth, 1), 3))
+    return Layout([first, middle, _plain(Pool(), Conv(8 * width, 3 if depth else 1))], dense=8 * width)
 
 
 def _conv(width: int, depth: int) -> Layout:
@@ -72,18 +81,18 @@ def _conv(width: int, depth: int) -> Layout:
 
 def _dilated(width: int, depth: int) -> Layout:
     """Like Conv, with dilated convolutions that see across the plant at an eighth of its resolution."""
-    down = _plain(Conv(width, stride=2), Conv(2 * width, stride=2), Conv(4 * width, stride=2))
+    down = [_plain(Conv(factor * width, stride=2)) for factor in (1, 2, 4)]
     wide = _plain(*(Conv(4 * width, dilation=rate) for rate in (2, 1, 3, 1, 2)[: depth + 1]))
-    return Layout([down, wide, _plain(Conv(8 * width, stride=2))])
+    return Layout([*down, wide, _plain(Conv(8 * width, stride=2))])
 
 
 def _residual(width: int, depth: int) -> Layout:
     def blocks(filters: int, count: int) -> list[Stage]:
         return [Stage((Conv(filters), Conv(filters, activation=None)), residual=True)] * count
 
-    down = _plain(Conv(width, stride=2), Conv(2 * width, stride=2), Conv(3 * width, stride=2))
+    down = [_plain(Conv(factor * width, stride=2)) for factor in (1, 2, 3)]
     early, late = blocks(3 * width, (depth + 1) // 2), blocks(5 * width, 1 + depth // 2)
-    return Layout([down, *early, _plain(Conv(5 * width, stride=2)), *late, _plain(Conv(8 * width, 1))])
+    return Layout([*down, *early, _plain(Conv(5 * width, stride=2)), *late, _plain(Conv(8 * width, 1))])
 
 
 def _mobilenetv4(width: int, depth: int) -> Layout:
@@ -159,11 +168,13 @@ def layout(candidate: Candidate) -> Layout:
     return Layout([stage._replace(frozen=number < candidate.frozen) for number, stage in enumerate(stages)], dense)
 
 
-def size(candidate: Candidate, outputs: int) -> Size:
+def size(candidate: Candidate, outputs: int, frames: bool = False) -> Size:
     """`params` counts every parameter of the built model, trainable or not."""
     stages, dense = layout(candidate)
     channels, side, params, work = 3, candidate.side, 0, 0
+    skips = []
     for stage in stages:
+        skips += [channels] * stage.shrinks
         for layer in stage.layers:
             if isinstance(layer, Pool):
                 side = ceil(side / layer.size)
@@ -174,6 +185,9 @@ def size(candidate: Candidate, outputs: int) -> Size:
                 channels, side = layer.filters, ceil(side / layer.stride)
                 params += weights + channels * (1 if stage.frozen else 4)
                 work += side**2 * (weights * (4 if layer.depthwise else 1) + 16 * channels)
-    for units in filter(None, (dense, outputs)):
+    for skip, filters in zip(reversed(skips), DECODER if frames else (), strict=False):
+        params += (channels + 4) * 4 * filters + (skip + 4) * filters + (9 * filters + 4) * filters
+        channels = filters
+    for units in filter(None, (0 if frames else dense, outputs)):
         params, channels = params + (channels + 1) * units, units
     return Size(params, work)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import keras
@@ -14,27 +15,16 @@ import tensorflow as tf
 from keras import ops
 
 from core.spec import Configuration
-from cropward_robot.images import model_input
-from ingest.dataset import Images
-from ingest.sampling import sample_weeds
+from ingest.pictures import Frames, Images
 from losses import DM, NMW, loss_for
-from search.batches import batches
 from search.blocks import build_member
 from search.optimizer import Muon
 from search.space import Candidate
+from search.task import Task
 
 _WARM_UP = 0.1
 # Building and tracing hold Python's lock anyway, and Keras's seed is global.
 _BUILDING = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Task:
-    """All that a search may see of a dataset."""
-
-    name: str
-    train: Images
-    validation: Images
 
 
 @dataclass(frozen=True)
@@ -60,12 +50,8 @@ class Learner:
         self.seconds, self.images_seen = 0.0, 0
         self.seconds_per_image = 0.0
         """Of training, at the pace of the latest steps."""
-        train = sample_weeds(task.train, seed) if configuration.data_usage == "sampled" else task.train
-        self.train_images = len(train)
-        self._batches = batches(train, recipe.side, recipe.zoom, min(recipe.batch, max(16, len(train) // 4)), seed)
-        taxonomy = train.taxonomy
-        self._loss, self._nmw = loss_for(configuration.objective, taxonomy), NMW(taxonomy.is_crop.tolist())
-        self._inputs = tf.TensorSpec((None, recipe.side, recipe.side, 3))
+        self._batches, self.train_images = task.feed(recipe.side, recipe.zoom, recipe.batch, configuration, seed)
+        self._loss, self._nmw = loss_for(configuration.objective, task.is_crop, task.smoothing), NMW(task.is_crop)
         with _BUILDING:
             start = time.monotonic()
             keras.utils.set_random_seed(seed)
@@ -80,7 +66,7 @@ class Learner:
     @classmethod
     def of(cls, candidate: Candidate, task: Task, configuration: Configuration, seed: int) -> "Learner":
         recipe = Recipe(candidate.side, candidate.learning_rate, candidate.zoom)
-        return cls(lambda: build_member(candidate, task.train.taxonomy.outputs), recipe, task, configuration, seed)
+        return cls(lambda: build_member(candidate, task.outputs, task.frames), recipe, task, configuration, seed)
 
     def train(self, until: Callable[[], float], points: int = 1) -> None:
         """One cycle of the learning rate, up to the time `until()`, with `points` points on each curve.
@@ -97,39 +83,45 @@ class Learner:
                 for name, value in self._step(tf.constant(inputs), tf.constant(labels), tf.constant(rate)).items():
                     totals[name].append(float(value))
                 if self.images_seen:  # The first step also optimises the graph.
-                    pace = (time.monotonic() - begun) / len(labels)
+                    pace = (time.monotonic() - begun) / len(inputs)
                     self.seconds_per_image += (pace - self.seconds_per_image) * (0.05 if self.seconds_per_image else 1)
-                self.images_seen += len(labels)
+                self.images_seen += len(inputs)
             self._note({name: float(np.mean(values)) for name, values in totals.items()})
         self.seconds += time.monotonic() - start
 
-    def predict(self, images: Images) -> np.ndarray:
-        chunks = (range(start, min(start + 32, len(images))) for start in range(0, len(images), 32))
-        inputs = (np.stack([model_input(images[i], self.recipe.side) for i in chunk]) for chunk in chunks)
-        return np.concatenate([self._predict(tf.constant(batch)).numpy() for batch in inputs])
+    def predict(self, images: Images | Frames) -> np.ndarray:
+        """Probabilities for each plant, or for each cell of each frame."""
+        inputs, answers = images.inputs(self.recipe.side), []
+        while chunk := list(islice(inputs, 1 if self.task.frames else 32)):
+            answers.append(self._predict(tf.constant(np.stack(chunk))).numpy())
+        return np.concatenate(answers)
+
+    def _logits(self, inputs: Any, training: bool) -> Any:
+        return ops.reshape(self.model(inputs, training=training)["logits"], (-1, self.task.outputs))
 
     @cached_property
     def _predict(self) -> Any:
         def answer(inputs: Any) -> Any:
-            return ops.softmax(self.model(inputs, training=False)[0])
+            return ops.softmax(self._logits(inputs, training=False))
 
-        return tf.function(answer, autograph=False).get_concrete_function(self._inputs)
+        return tf.function(answer, autograph=False).get_concrete_function(tf.TensorSpec(self.model.input_shape))
 
     def _note(self, measured: dict[str, float]) -> None:
-        validation = self.task.validation
-        self.probabilities = np.nan_to_num(self.predict(validation))
-        likeliest = self.probabilities[:, :-1].argmax(axis=1)
+        validation, labels = self.task.validation, self.task.validation_labels
+        is_crop = validation.taxonomy.is_crop
+        self.probabilities = np.nan_to_num(self.predict(validation))[validation.labels >= 0]
+        likeliest = self.probabilities[:, : len(is_crop)].argmax(axis=1)
         measured["epoch"] = self.images_seen / self.train_images
-        measured["val_loss"] = log_loss(self.probabilities, validation.labels)
-        measured["val_accuracy"] = float(np.mean(likeliest == validation.labels))
-        measured["val_crop_recall"] = float(np.mean(validation.taxonomy.is_crop[likeliest][validation.is_crop]))
+        measured["val_loss"] = log_loss(self.probabilities, labels)
+        measured["val_accuracy"] = float(np.mean(likeliest == labels))
+        measured["val_crop_recall"] = float(np.mean(is_crop[likeliest][is_crop[labels]]))
         for name, value in measured.items():
             self.curves[name].append(float(np.nan_to_num(value)))
 
     def _train_step(self, inputs: Any, labels: Any, rate: Any) -> dict[str, Any]:
         self._optimizer.learning_rate = rate
         with tf.GradientTape() as tape:
-            logits = self.model(inputs, training=True)[0]
+            logits = self._logits(inputs, training=True)
             loss = self._loss(labels, logits)
         variables = self.model.trainable_variables
         self._optimizer.apply(tape.gradient(loss, variables), variables)
@@ -144,7 +136,7 @@ class Learner:
 
 def joint_loss(learners: Sequence[Learner]) -> float:
     """Of the learners' mean answer on their task's validation images."""
-    return log_loss(np.mean([each.probabilities for each in learners], axis=0), learners[0].task.validation.labels)
+    return log_loss(np.mean([each.probabilities for each in learners], axis=0), learners[0].task.validation_labels)
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:

@@ -32,6 +32,8 @@ _STEP_COST = 5
 _LEAST_EPOCHS = 8
 _PRETRAINED_SECONDS = 9
 """With less for each member, setting a pretrained trunk up and exporting it leave no time to train it."""
+_WORK_FOR_EACH_PARAMETER = 130
+"""Without a latency cap, this keeps three members under the default cap to about 0.5 ms a plant."""
 _SEARCH_SHARE = 0.3
 _SETUP_SECONDS = 2.5
 
@@ -42,16 +44,33 @@ class Limits:
     outputs: int
     """Of the dataset with the most classes: what fits there fits on all."""
     max_work: float = inf
+    frame_outputs: int = 0
+    """The same for the datasets of frames, if there are any."""
+
+    @classmethod
+    def of(cls, spec: SearchSpec, datasets: Sequence[tuple[int, bool]]) -> "Limits":
+        """From each dataset's number of classes, and whether it is of frames."""
+        work = inf if spec.max_latency_ms else _WORK_FOR_EACH_PARAMETER * max(spec.max_params, 300_000)
+        outputs = max((classes + 1 for classes, frames in datasets if not frames), default=0)
+        frame_outputs = max((classes + 2 for classes, frames in datasets if frames), default=0)
+        return cls(spec.max_params, outputs, work, frame_outputs)
+
+    def params(self, candidate: Candidate) -> int:
+        """The most that it has on any dataset."""
+        in_frames = size(candidate, self.frame_outputs, frames=True).params if self.frame_outputs else 0
+        return max(size(candidate, self.outputs).params, in_frames)
 
     def admit(self, candidate: Candidate) -> bool:
-        params, work = size(candidate, self.outputs)
-        return params <= self.max_params and work <= self.max_work
+        # A frame is run whole, so there a smaller input saves nothing.
+        timed = replace(candidate, side=max(candidate.side, 112)) if self.frame_outputs else candidate
+        return self.params(candidate) <= self.max_params and size(timed, self.outputs).work <= self.max_work
 
     def fit(self, candidate: Candidate) -> Candidate | None:
         """The candidate, cut down as little as it takes."""
         while not self.admit(candidate):
-            cuts = ["depth", "width"] if candidate.pretrained or candidate.width <= 8 else ["width", "depth"]
-            if size(candidate, self.outputs).params <= self.max_params:
+            shallower = candidate.width <= 8 or (candidate.pretrained and not self.frame_outputs)
+            cuts = ["depth", "width"] if shallower else ["width", "depth"]
+            if self.params(candidate) <= self.max_params and not self.frame_outputs:
                 cuts.insert(0 if candidate.side > 48 else 2, "side")
             smaller = (candidate.stepped(name, -1) for name in cuts)
             cut = next((each for each in smaller if each != candidate), None)
@@ -61,18 +80,22 @@ class Limits:
         return candidate
 
 
-def require_possible(spec: SearchSpec, classes: int, images: Sequence[int]) -> None:
-    """Refuse a search that no machine could carry out. `classes` is the most that a dataset has."""
+def require_possible(spec: SearchSpec, limits: Limits, images: Sequence[int]) -> None:
+    """Refuse a search that no machine could carry out. `images` are each dataset's."""
+    if limits.frame_outputs and (spec.study or spec.max_latency_ms or spec.vote == "paper"):
+        raise CropwardError(
+            "study, max_latency_ms and the paper's vote are for single plants. Leave them out for frames."
+        )
     for family in spec.families or PAPER_FAMILIES:
         starter = next(each for each in _STARTERS if each.family == family)
         smallest = replace(starter, depth=0, width=8 if starter.pretrained else CHOICES["width"][0])
-        if (least := size(smallest, classes + 1).params) > spec.max_params:
+        if (least := limits.params(smallest)) > spec.max_params:
             raise CropwardError(
-                f"max_params of {spec.max_params:,} is too small: the smallest {family} model for {classes} "
+                f"max_params of {spec.max_params:,} is too small: the smallest {family} model for these "
                 f"classes has {least:,} parameters. Raise the cap."
             )
     for candidate in map(Candidate.parse, spec.architectures or ()):
-        if (params := size(candidate, classes + 1).params) > spec.max_params:
+        if (params := limits.params(candidate)) > spec.max_params:
             raise CropwardError(f"{candidate} has {params:,} parameters, over max_params of {spec.max_params:,}.")
     each = sum(spec.members * MEMBER_SECONDS + count * _IMAGE_SECONDS for count in images)
     baselines = len(images) * len(BASELINES) * _BASELINE_SECONDS if spec.study else 0
@@ -98,7 +121,7 @@ def starters(families: Sequence[str], limits: Limits, work_for_each_image: float
     return [candidate for candidate in dict.fromkeys(found) if candidate]
 
 
-def usable_families(spec: SearchSpec, weights: set[str], seconds_each: float) -> list[str]:
+def usable_families(spec: SearchSpec, weights: set[str], seconds_each: float, frames: bool) -> list[str]:
     """Those asked for; or else all whose `weights` are at hand and that `seconds_each` member leaves time for."""
     missing = [family for family, repository in PRETRAINED.items() if repository not in weights]
     asked = [*(spec.families or ()), *(each["family"] for each in spec.architectures or ())]
@@ -108,6 +131,8 @@ def usable_families(spec: SearchSpec, weights: set[str], seconds_each: float) ->
             "family out."
         )
     left_out = missing if seconds_each >= _PRETRAINED_SECONDS else list(PRETRAINED)
+    if frames:  # Its excitation pools over the whole input, which in a frame is not what it was in a patch.
+        left_out = [*left_out, "mobilenetv3"]
     return asked or [family for family in CHOICES["family"] if family not in left_out]
 
 

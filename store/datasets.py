@@ -13,11 +13,11 @@ from store.tables import Dataset, Job, new_id
 _ALIVE = Dataset.job.has(Job.state.not_in(["failed", "cancelled"]))
 
 
-def submit(db: Session, blobs: Blobs, name: str, archive: str, crops: list[str], seed: int) -> Dataset:
+def submit(db: Session, blobs: Blobs, name: str, archive: str, **request: Any) -> Dataset:
     if not blobs.path(archive).exists():
         raise Conflict("The same archive was being discarded after a failed upload. Send it again.")
     dataset_id = new_id()
-    job = jobs.create(db, "dataset", {"dataset": dataset_id, "crops": crops, "seed": seed})
+    job = jobs.create(db, "dataset", {"dataset": dataset_id, **request})
     dataset = Dataset(id=dataset_id, name=name, archive=archive, job=job)
     db.add(dataset)
     db.flush()
@@ -54,5 +54,10 @@ def discard_failed(db: Session, blobs: Blobs) -> None:
     """Forget uploads that came to nothing, with their archives. Their jobs keep the reason."""
     for dataset in db.scalars(select(Dataset).where(Dataset.version.is_(None), ~_ALIVE)).all():
         db.delete(dataset)
-        if not db.scalar(select(Dataset.id).where(Dataset.archive == dataset.archive).limit(1)):
+        extractions = select(Job.id).where(
+            Job.kind == "extraction", Job.request["archive"].as_string() == dataset.archive
+        )
+        if not (
+            db.scalar(select(Dataset.id).where(Dataset.archive == dataset.archive).limit(1)) or db.scalar(extractions)
+        ):
             blobs.delete(dataset.archive)

@@ -20,7 +20,7 @@ from store.tables import Approval, Run, Version
 
 EXPERIMENT = "cropward"
 ALIAS = "approved"
-_ROBOT_NEEDS = ["ai-edge-litert", "numpy", "opencv-python-headless", "pillow"]
+_ROBOT_NEEDS = ["ai-edge-litert", "cryptography", "numpy", "opencv-python-headless", "pillow"]
 
 
 class Mirror:
@@ -132,10 +132,13 @@ class Mirror:
 
     def _copy_alias(self, model: str) -> None:
         with self._store.reading() as db:
-            approval = releases.current(db, model)
-        if approval is None or approval.version.mlflow_version is None:
-            return
-        self._client.set_registered_model_alias(model, ALIAS, approval.version.mlflow_version)
+            standing = list(releases.standing(db, model))
+        if standing[-1].robots is None:  # The alias is what all robots get.
+            if standing[-1].version.mlflow_version is None:
+                return
+            self._client.set_registered_model_alias(model, ALIAS, standing[-1].version.mlflow_version)
+        elif ALIAS in self._client.get_registered_model(model).aliases:
+            self._client.delete_registered_model_alias(model, ALIAS)
         with self._store.writing() as db:
-            done = (Approval.model == model, Approval.sequence <= approval.sequence)
+            done = (Approval.model == model, Approval.sequence <= standing[0].sequence)
             db.execute(update(Approval).where(*done).values(pending=False))

@@ -1,5 +1,6 @@
 """Model versions, and the record of which one robots get."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import func, select
@@ -48,14 +49,14 @@ def latest_of_each(db: Session, page: Page) -> list[Version]:
 
 
 def versions(db: Session, model: str, page: Page) -> list[Version]:
-    _require_model(db, model)
+    require_model(db, model)
     return page.of(db, select(Version).where(Version.model == model).order_by(Version.number))
 
 
 def version(db: Session, model: str, number: int) -> Version:
     found = db.scalar(select(Version).where(Version.model == model, Version.number == number))
     if found is None:
-        _require_model(db, model)
+        require_model(db, model)
         raise NotFound(f"The model {model!r} has no version {number}.")
     return found
 
@@ -65,52 +66,74 @@ def history(db: Session, model: str, page: Page) -> list[Approval]:
     return page.of(db, select(Approval).where(Approval.model == model).order_by(Approval.sequence.desc()))
 
 
-def current(db: Session, model: str) -> Approval | None:
-    return next(iter(history(db, model, Page(0, 1))), None)
+def standing(db: Session, model: str) -> Iterator[Approval]:
+    """Those in force, newest first: any for some robots only, and then the one for all the others."""
+    approval = _last(db, model)
+    while approval:
+        yield approval
+        approval = get(db, Approval, approval.beneath_id) if approval.robots and approval.beneath_id else None
 
 
-def approved(db: Session, model: str) -> Version:
-    approval = current(db, model)
+def current(db: Session, model: str, robot: str | None = None) -> Approval | None:
+    return next((each for each in standing(db, model) if each.robots is None or robot in each.robots), None)
+
+
+def approved(db: Session, model: str, robot: str | None = None) -> Version:
+    approval = current(db, model, robot)
     if approval is None:
-        _require_model(db, model)
+        require_model(db, model)
         raise NotFound(f"No version of {model!r} is approved yet. Approve one first.")
     return approval.version
 
 
-def approve(db: Session, model: str, number: int, by: str, accept_ckr_bound: float | None) -> Approval:
+def approve(
+    db: Session, model: str, number: int, by: str, accept_ckr_bound: float | None, robots: list[str] | None = None
+) -> Approval:
     candidate = version(db, model, number)
     if reason := gate.refusal(candidate.details["figures"], accept_ckr_bound):
         raise Conflict(f"Version {number} of {model!r} was not approved. {reason}")
-    last = current(db, model)
-    if last and last.version_id == candidate.id:
+    last, robots = _last(db, model), robots and sorted(set(robots))
+    if last and (last.version_id, last.robots) == (candidate.id, robots):
         return last
-    return _append(db, "approve", candidate, by, accept_ckr_bound)
+    # When a trial on some robots is extended to all, a rollback undoes the trial too.
+    beneath = next((each for each in standing(db, model) if robots or not _is_trial(each, candidate)), None)
+    made = Approval(action="approve", version=candidate, robots=robots, beneath_id=beneath and beneath.id)
+    made.accept_ckr_bound = accept_ckr_bound
+    return _append(db, made, by)
 
 
 def roll_back(db: Session, model: str, by: str) -> Approval:
     """Undo the latest approval that still stands."""
-    approved(db, model)
-    standing: list[Version] = []
-    for step in db.scalars(select(Approval).where(Approval.model == model).order_by(Approval.sequence)):
-        standing = [*standing, step.version] if step.action == "approve" else standing[:-1]
-    if len(standing) < 2:
+    require_model(db, model)
+    last = _last(db, model)
+    if last is None or last.beneath_id is None:
         raise Conflict(f"No version of {model!r} was approved before this one. Approve another instead.")
-    return _append(db, "rollback", standing[-2], by, None)
+    before = get(db, Approval, last.beneath_id)
+    restored = Approval(action="rollback", version=before.version, robots=before.robots, beneath_id=before.beneath_id)
+    return _append(db, restored, by)
 
 
 def is_pending(db: Session, approval_id: str) -> bool:
     return get(db, Approval, approval_id).pending
 
 
-def _append(db: Session, action: str, target: Version, by: str, accepted: float | None) -> Approval:
-    last = current(db, target.model)
-    approval = Approval(model=target.model, action=action, version=target, by=by, accept_ckr_bound=accepted)
-    approval.sequence = last.sequence + 1 if last else 1
+def _is_trial(approval: Approval, of: Version) -> bool:
+    return approval.robots is not None and approval.version_id == of.id
+
+
+def _last(db: Session, model: str) -> Approval | None:
+    return next(iter(history(db, model, Page(0, 1))), None)
+
+
+def _append(db: Session, approval: Approval, by: str) -> Approval:
+    model = approval.version.model
+    last = _last(db, model)
+    approval.model, approval.by, approval.sequence = model, by, last.sequence + 1 if last else 1
     db.add(approval)
     db.flush()
     return approval
 
 
-def _require_model(db: Session, model: str) -> None:
+def require_model(db: Session, model: str) -> None:
     if db.scalar(select(Version.id).where(Version.model == model).limit(1)) is None:
         raise NotFound(f"There is no model named {model!r}. A search makes one, named after its dataset.")

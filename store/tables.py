@@ -21,7 +21,7 @@ class Table(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map = {dict[str, Any]: JSON(none_as_null=True), float: Double}
+    type_annotation_map = {dict[str, Any]: JSON(none_as_null=True), list[Any]: JSON(none_as_null=True), float: Double}
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id, sort_order=-2)
     created_at: Mapped[float] = mapped_column(default=time.time, index=True, sort_order=-1)
@@ -126,7 +126,7 @@ class Version(Table):
 
 
 class Approval(Table):
-    """Append-only. A model's row with the highest `sequence` says what robots get."""
+    """Append-only. A model's row with the highest `sequence` says what robots get, if it is for them."""
 
     __tablename__ = "approvals"
     __table_args__ = (UniqueConstraint("model", "sequence"),)
@@ -136,10 +136,43 @@ class Approval(Table):
     action: Mapped[str]
     version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"))
     version: Mapped[Version] = relationship(lazy="joined")
+    robots: Mapped[list[Any] | None]
+    """Their names, if it is for some robots only."""
+    beneath_id: Mapped[str | None] = mapped_column(ForeignKey("approvals.id"))
+    """What stood before it: that holds for the other robots, and for all after a rollback."""
     by: Mapped[str]
     accept_ckr_bound: Mapped[float | None]
     pending: Mapped[bool] = mapped_column(default=True, index=True)
     """Not mirrored to MLflow's alias yet."""
+
+
+class Robot(Table):
+    """What was last heard from a robot about one model."""
+
+    __tablename__ = "robots"
+    __table_args__ = (UniqueConstraint("name", "model"),)
+
+    name: Mapped[str]
+    model: Mapped[str]
+    bundle: Mapped[str]
+    version: Mapped[int | None]
+    heard_at: Mapped[float]
+    tallies: Mapped[list[Any]] = mapped_column(deferred=True)
+
+
+class Specimen(Table):
+    """A plant in a review queue. Its picture is small, and goes with its row, so it is not a blob."""
+
+    __tablename__ = "specimens"
+    __table_args__ = (UniqueConstraint("queue", "digest"), Index(None, "queue", "created_at"))
+
+    queue: Mapped[str]
+    digest: Mapped[str]
+    source: Mapped[str]
+    box: Mapped[list[Any] | None]
+    guess: Mapped[str | None]
+    confidence: Mapped[float | None]
+    jpeg: Mapped[bytes] = mapped_column(deferred=True)
 
 
 class Token(Table):

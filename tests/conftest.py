@@ -9,7 +9,7 @@ from core.settings import Settings
 from ingest.build import build_dataset
 from migrations import upgrade
 from store.database import Store
-from tests.support import Server, plants
+from tests.support import MASK_CLASSES, Server, frames, plants, written
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -68,6 +68,20 @@ def bundle_path(server, searched, tmp_path_factory):
     path = tmp_path_factory.mktemp("bundle") / "field.bundle"
     path.write_bytes(server.http.get("/models/field/versions/2/bundle").content)
     return path
+
+
+@pytest.fixture(scope="session")
+def rows(server, tmp_path_factory):
+    """The model `rows`, of frames: version 1 from `cropward train`, and version 2 recalibrated. Gives 1's bundle."""
+    folder = tmp_path_factory.mktemp("frames")
+    source = written(frames(30), folder / "rows")
+    options = ["--crops", "beet", "--mask-classes", MASK_CLASSES, "--max-ckr", 0.015, "--max-params", 60_000]
+    trained = server.command("train", source, *options, "--min-weed-removal", 0.2, "--budget", "35s", "--out", folder)
+    assert trained.returncode == 0, trained.stderr
+    server.dataset(frames(10, seed=1), "more rows", ["beet"], mask_classes=MASK_CLASSES)
+    recalibrated = server.command("recalibrate", "rows", 1, "more rows")
+    assert recalibrated.returncode == 0, recalibrated.stderr
+    return folder / "rows.bundle"
 
 
 @pytest.fixture(scope="session")

@@ -14,11 +14,12 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from cli.generated import CROPS, SPECIES, seedling
+from cli.generated import CROPS, SPECIES, frame, seedling
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 TOKEN = "test-admin-token"
+MASK_CLASSES = "weed=1,beet=2"
 
 
 def environment(**more):
@@ -65,6 +66,20 @@ def plants(each=8, seed=0, species=tuple(SPECIES)):
     """Generated images by their path in an archive."""
     rng = np.random.default_rng(seed)
     return {f"{name}/{seed}-{n}.png": encoded(seedling(SPECIES[name], rng)) for name in species for n in range(each)}
+
+
+def frames(count, seed=0):
+    """Generated frames and their masks, by their path in an archive."""
+    rng = np.random.default_rng(seed)
+    made = (zip(("images", "masks"), frame(rng), strict=True) for _ in range(count))
+    return {f"{folder}/{seed}-{n}.png": encoded(pixels) for n, pair in enumerate(made) for folder, pixels in pair}
+
+
+def written(files, folder):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
 
 
 def zipped(files):
@@ -119,17 +134,17 @@ class Server:
     def post(self, path, **body):
         return self.http.post(path, json=body).raise_for_status().json()
 
-    def send(self, content, name, crops=CROPS):
+    def send(self, content, name, crops=CROPS, **form):
         return self.http.post(
-            "/datasets", files={"file": ("a.zip", content)}, data={"name": name, "crops": ",".join(crops)}
+            "/datasets", files={"file": ("a.zip", content)}, data={"name": name, "crops": ",".join(crops), **form}
         )
 
     def finished(self, job):
         until(lambda: self.get(f"/jobs/{job}")["finished_at"], 300)
         return self.get(f"/jobs/{job}")
 
-    def dataset(self, files, name, crops=CROPS):
-        accepted = self.send(zipped(files), name, crops).raise_for_status().json()
+    def dataset(self, files, name, crops=CROPS, **form):
+        accepted = self.send(zipped(files), name, crops, **form).raise_for_status().json()
         job = self.finished(accepted["job"])
         assert job["state"] == "succeeded", job["error"]
         return accepted["id"]

@@ -37,14 +37,15 @@ def test_every_route_needs_a_token_of_the_right_role(server):
             "admin"
             if "tokens" in path
             else "robot"
-            if path.endswith("/approved")
+            if path.endswith(("/approved", "/feedback"))
             else "viewer"
             if method == "get"
             else "engineer"
         )
         for role, client in clients.items():
-            forbidden = client.request(method, concrete).status_code == 403
-            assert forbidden == (ROLES.index(role) < ROLES.index(least)), (method, path, role)
+            forbidden = client.request(method, concrete, json=[]).status_code == 403
+            writing_viewer = role == "viewer" and method != "get"
+            assert forbidden == (ROLES.index(role) < ROLES.index(least) or writing_viewer), (method, path, role)
 
 
 def test_a_revoked_token_stops_working_and_no_token_is_stored(server):

@@ -15,7 +15,8 @@ from core import settings
 from core.taxonomy import Taxonomy
 from cropward_robot.errors import CropwardError
 from ingest.build import build_dataset
-from ingest.dataset import Entry, Images, Manifest
+from ingest.dataset import Entry, Manifest
+from ingest.pictures import Images
 from ingest.sampling import sample_weeds
 from ingest.splits import assign_splits
 from tests.support import encoded, plants, zipped
@@ -51,7 +52,7 @@ def build(tmp_path):
 
 
 def essence(built):
-    return sorted((entry.label, entry.digest, entry.split) for entry in built.entries)
+    return sorted((entry.label, entry.digest, entry.split) for entry in built.unstored.entries)
 
 
 LITTER = {"__MACOSX/set/broad-crop/._1.png": b"x", "set/.DS_Store": b"x", "set/grass-weed/Thumbs.db": b"x"}
@@ -78,7 +79,7 @@ def test_an_archive_as_people_pack_it_gives_the_clean_dataset(build, content):
 
 def test_a_crop_name_matches_whatever_its_case_and_accents(build):
     files = renamed(lambda name: name.replace("broad-crop", unicodedata.normalize("NFD", "Maïs")))
-    assert build(zipped(files), ["maïs"]).taxonomy.crops == ("Maïs",)
+    assert build(zipped(files), ["maïs"]).unstored.taxonomy.crops == ("Maïs",)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_an_archive_past_a_limit_is_refused(build, monkeypatch, limit):
 def test_an_unreadable_image_is_listed_and_skipped(build):
     built = build(zipped({**CLEAN, "grass-weed/broken.jpg": b"\xff\xd8 nothing"}))
     assert [item["file"] for item in built.skipped] == ["grass-weed/broken.jpg"]
-    assert len(built.entries) == len(CLEAN)
+    assert len(built.unstored.entries) == len(CLEAN)
 
 
 def test_copies_stay_in_one_split_and_other_images_stay_apart(build):
@@ -127,7 +128,7 @@ def test_copies_stay_in_one_split_and_other_images_stay_apart(build):
         files[f"{name}.again.jpg"] = encoded(image, "JPEG", quality=70)
         files[f"{name}.turned.png"] = encoded(image.transpose(Image.Transpose.ROTATE_90))
         files[f"{name}.larger.png"] = encoded(image.resize((200, 200)))
-    entries = build(zipped(files)).entries
+    entries = build(zipped(files)).unstored.entries
     assert len({(entry.name.partition(".")[0], entry.group, entry.split) for entry in entries}) == len(CLEAN)
     assert len({entry.group for entry in entries}) == len(CLEAN)
 
@@ -143,7 +144,7 @@ def test_splits_are_stratified_and_follow_the_seed(build):
 def test_a_reencoded_image_keeps_its_split_in_a_later_version(build, tmp_path):
     first = build(zipped(CLEAN), pack="first").manifest(str(tmp_path / "first")).entries
     again = {name: encoded(Image.open(io.BytesIO(content)), "JPEG", quality=90) for name, content in CLEAN.items()}
-    second = build(zipped({**again, **plants(12, seed=5)}), earlier=first, seed=3).entries
+    second = build(zipped({**again, **plants(12, seed=5)}), earlier=first, seed=3).unstored.entries
     assert {(entry.name, entry.split) for entry in first} < {(entry.name, entry.split) for entry in second}
 
 
@@ -154,7 +155,7 @@ def test_no_image_ever_moves_between_splits(versions):
         entries = [Entry(str(n), "ab"[n % 2], str(n), "", 0, 1, 1) for n in numbers]
         copies = np.array([int(entry.name) for entry in entries + earlier])
         try:
-            assigned = assign_splits(entries, earlier, copies, taxonomy, seed)
+            assigned = assign_splits(Manifest(taxonomy, entries), earlier, copies, seed).entries
         except CropwardError:
             continue
         assert all(splits.setdefault(entry.name, entry.split) == entry.split for entry in assigned)
@@ -164,7 +165,7 @@ def test_no_image_ever_moves_between_splits(versions):
 
 def test_a_manifest_reads_back_with_its_pixels(build, tmp_path):
     manifest = build(zipped(CLEAN)).manifest(str(tmp_path / "pack"))
-    images = Manifest.parse(manifest.to_bytes()).images(Path)
+    images = Images.of(Manifest.parse(manifest.to_bytes()), Path)
     assert all(
         (np.asarray(Image.open(io.BytesIO(CLEAN[e.name]))) == pixels).all()
         for e, pixels in zip(images.entries, images, strict=True)

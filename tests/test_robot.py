@@ -12,11 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cli.generated import Species, seedling
+from core.settings import Settings
 from cropward_robot import CropwardError, Ensemble
 from cropward_robot.bundle import Bundle
+from cropward_robot.classifier import Classifier
 from cropward_robot.errors import BundleError
 from cropward_robot.images import decode
 from cropward_robot.pull import pull
+from cropward_robot.vote import CropCount
+from store.keys import signing_key
 from tests.support import assert_refused, run, zipped
 
 
@@ -59,18 +63,18 @@ def test_what_is_unfamiliar_is_kept(bundle_path):
 def test_the_threshold_and_the_familiarity_check_each_stop_a_removal(bundle_path, unseen):
     bundle = Bundle.parse(bundle_path.read_bytes())
     weeds = [decode(path) for path in unseen.glob("grass-weed/*")]
-    strict = (replace(bundle, threshold=1.01), replace(bundle, familiarity=replace(bundle.familiarity, floor=1.01)))
+    strict = (replace(bundle, threshold=1.01), replace(bundle, sees=replace(bundle.sees, floor=1.01)))
     removed = [any(each.action == "remove" for each in Ensemble(b).classify(weeds)) for b in (bundle, *strict)]
     assert removed == [True, False, False]
 
 
 def test_a_counted_field_turns_a_split_vote_into_unknown(bundle_path, unseen):
-    ensemble = Ensemble.load(bundle_path, crop_counts={"broad-crop": 1})
+    ensemble = Ensemble.load(bundle_path)
+    classifier, count = Classifier(ensemble.bundle), CropCount({"broad-crop": 1})
     crop = ensemble.bundle.classes.index("broad-crop")
-    split = ensemble.read([decode(next(unseen.glob("broad-crop/*")))])[0]._replace(
-        answers=[crop, crop, 4], answer=crop, familiar=True, score=0
-    )
-    assert [ensemble.decide(split).group for _ in range(2)] == ["crop", "unknown"]
+    (reading,) = classifier.read([decode(next(unseen.glob("broad-crop/*")))])
+    split = reading._replace(answers=[crop, crop, 4], answer=crop, familiar=True, score=0)
+    assert [classifier.decide(split, count).group for _ in range(2)] == ["crop", "unknown"]
     with pytest.raises(CropwardError, match="blade-crop, broad-crop"):
         ensemble.start_field({"grass-weed": 3})
 
@@ -92,20 +96,38 @@ def test_a_damaged_bundle_is_refused_or_unchanged(bundle_path, place, flip):
         bundle = Bundle.parse(bytes(damaged))
     except BundleError:
         return
-    assert bundle.to_bytes() == whole
+    assert bundle.to_bytes() == Bundle.parse(whole).to_bytes()
 
 
-@pytest.mark.parametrize("fault", ["cut", "checksum", "no bundle", "too new", "no model", "wrong classes"])
-def test_a_bad_download_leaves_the_old_model(bundle_path, tmp_path, fault):
-    whole = bundle_path.read_bytes()
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("cut", "Cannot reach"),
+        ("checksum", "checksum"),
+        ("no bundle", "not a bundle"),
+        ("too new", "Upgrade"),
+        ("no model", "does not load"),
+        ("wrong classes", "do not match"),
+        ("changed", "changed after it was signed"),
+        ("unsigned", "not signed"),
+        ("foreign", "another key"),
+        ("another model's", "not of 'field'"),
+    ],
+)
+def test_a_bad_download_leaves_the_old_model(server, bundle_path, tmp_path, fault, cause):
+    whole, key = bundle_path.read_bytes(), signing_key(Settings(server.home))
     bundle = Bundle.parse(whole)
+    newer = replace(bundle, about={**bundle.about, "version": 3})
     content = {
         "no bundle": b"<html>",
         "too new": altered(whole, format_version=99),
-        "no model": replace(bundle, models=(b"junk",)).to_bytes(),
-        "wrong classes": replace(bundle, classes=bundle.classes[:-1]).to_bytes(),
-    }.get(fault, altered(whole, note="newer"))
-
+        "no model": replace(bundle, models=(b"junk",)).to_bytes(key),
+        "wrong classes": replace(bundle, classes=bundle.classes[:-1]).to_bytes(key),
+        "changed": altered(whole, threshold=1e-9),
+        "unsigned": newer.to_bytes(),
+        "foreign": newer.to_bytes(bytes(32)),
+        "another model's": replace(bundle, about={**bundle.about, "model": "plot"}).to_bytes(key),
+    }.get(fault, newer.to_bytes(key))
     checksum = hashlib.sha256(whole if fault == "checksum" else content).hexdigest()
 
     class Handler(BaseHTTPRequestHandler):
@@ -116,9 +138,11 @@ def test_a_bad_download_leaves_the_old_model(bundle_path, tmp_path, fault):
             self.end_headers()
             self.wfile.write(content[:1000] if fault == "cut" else content)
 
-    (tmp_path / "current.bundle").write_bytes(whole)
+    held = {"current.bundle": whole, "trusted.key": server.get("/info")["public_key"].encode()}
+    for name, file in held.items():
+        (tmp_path / name).write_bytes(file)
     with HTTPServer(("127.0.0.1", 0), Handler) as service:
         threading.Thread(target=service.handle_request, daemon=True).start()
-        with pytest.raises(CropwardError):
+        with pytest.raises(CropwardError, match=cause):
             pull(f"http://127.0.0.1:{service.server_port}", "field", tmp_path, "token")
-    assert [(path.name, path.read_bytes() == whole) for path in tmp_path.iterdir()] == [("current.bundle", True)]
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == held

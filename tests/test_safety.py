@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from core import gate
-from core.bounds import crops_to_certify, upper_bound
+from core.bounds import crops_to_certify, mean_bound, upper_bound
 from core.metrics import score_answers
 from cropward_robot.vote import CropCount, vote
-from ensemble.calibration import certify, plant_scores, threshold_for
+from ensemble.calibration import THRESHOLDS, certify, certify_frames, frame_threshold, plant_scores, threshold_for
 
 MAIZE, BEET, GRASS, DOCK, UNKNOWN = range(5)
 IS_CROP = [True, True, False, False]
@@ -99,7 +99,7 @@ def test_the_four_kinds_of_error():
 
 def figures(crops, weed_removal):
     certificate = certify(np.zeros(crops), 0.5, 0.01)._asdict()
-    return {**certificate, "max_ckr": 0.01, "weed_removal": weed_removal, "min_weed_removal": 0.5}
+    return {**certificate, "unit": "plants", "max_ckr": 0.01, "weed_removal": weed_removal, "min_weed_removal": 0.5}
 
 
 def test_the_gate():
@@ -108,3 +108,36 @@ def test_the_gate():
     assert "accepted" in gate.refusal(figures(138, 0.9), 0.02)
     assert gate.refusal(figures(138, 0.9), gate.bound_to_accept(figures(138, 0.9))) is None
     assert "floor" in gate.refusal(figures(299, 0.0), 1.0)
+
+
+@pytest.mark.parametrize("frames", [3, 40, 400])
+@pytest.mark.parametrize("hard", [0.02, 0.3])
+def test_the_bound_for_frames_holds_when_a_few_frames_lose_much(frames, hard):
+    rng = np.random.default_rng(0)
+    lost = (rng.random((200, frames)) < hard) * rng.beta(4, 1, (200, frames))
+    assert np.mean([mean_bound(each.mean(), frames) >= hard * 0.8 for each in lost]) >= 0.95
+    assert mean_bound(0, frames) == pytest.approx(upper_bound(0, frames), abs=1e-6)
+
+
+def test_the_frames_that_are_asked_for_would_certify():
+    asked = certify_frames(np.full(5, 0.004), 0.004, 0.015).more_crops_needed
+    assert [certify_frames(np.full(5 + more, 0.004), 0.004, 0.015).certified for more in (asked - 1, asked)] == [0, 1]
+    assert certify_frames(np.full(5, 0.02), 0.02, 0.015).more_crops_needed is None
+
+
+@pytest.mark.parametrize("frames", [6, 600])
+def test_a_threshold_for_frames_keeps_new_frames_within_the_target(frames):
+    def areas(scores):
+        reached = np.searchsorted(THRESHOLDS, scores, side="right")
+        return np.array([np.bincount(row, minlength=len(THRESHOLDS) + 1) for row in reached])
+
+    rng = np.random.default_rng(0)
+
+    def crops(count):  # One frame in eight has crops that look like weeds.
+        return rng.beta(2, 2, (count, 50)) * np.where(rng.random((count, 1)) < 1 / 8, 1, 0.4)
+
+    new = crops(20_000)
+    for _ in range(10):
+        threshold = frame_threshold(areas(crops(frames)), areas(rng.beta(12, 1, (frames, 50))), 0.015)
+        assert np.mean(new >= threshold) <= 0.015
+        assert threshold < 0.95

@@ -8,19 +8,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.spec import PAPER_FAMILIES, Configuration, SearchSpec
-from cropward_robot.ensemble import Ensemble, run_members
+from cropward_robot.classifier import run_members
+from cropward_robot.ensemble import Ensemble
 from cropward_robot.errors import CropwardError
-from cropward_robot.member import Member
+from cropward_robot.member import LiteMember
 from ensemble import export
 from ensemble.assemble import assemble
+from ingest.pictures import Images
 from search import plan, pretrained
 from search.baselines import NO_WEIGHTS, RESNET18, baseline
 from search.blocks import build_member, candidate_of
 from search.families import size
 from search.latency import LatencyCap
-from search.learner import Learner, Task
+from search.learner import Learner
 from search.oracle import OBJECTIVE, CappedOracle
 from search.space import CHOICES, PRETRAINED, Candidate
+from search.task import Task
 from search.tuner import Tuner
 
 TINY = Candidate("conv", 32, 8, 0)
@@ -29,7 +32,7 @@ DM = Configuration("dm", "complete")
 
 @pytest.fixture(scope="module")
 def task(manifest):
-    return Task("field", manifest.images(Path, "train"), manifest.images(Path, "validation"))
+    return Task("field", Images.of(manifest, Path, "train"), Images.of(manifest, Path, "validation"))
 
 
 def need_weights(repository):
@@ -48,7 +51,8 @@ def test_a_size_is_known_before_the_model_is_built(family):
         need_weights(PRETRAINED[family])
     for width, depth, frozen in ((8, 0, 0), (12, 4, 2 * (family in PRETRAINED))):
         candidate = Candidate(family, 48, width, depth, frozen)
-        assert build_member(candidate, 7).count_params() == size(candidate, 7).params
+        for frames in (False, True):
+            assert build_member(candidate, 7, frames).count_params() == size(candidate, 7, frames).params
 
 
 @pytest.mark.parametrize("family", PRETRAINED)
@@ -73,7 +77,9 @@ def test_only_the_output_layer_differs_between_datasets():
 @given(st.integers(1, 400_000), st.integers(2, 300))
 def test_a_cap_is_either_refused_or_met_by_every_family(cap, classes):
     try:
-        plan.require_possible(SearchSpec(datasets=["a"], budget_seconds=600, max_params=cap), classes, [100])
+        plan.require_possible(
+            SearchSpec(datasets=["a"], budget_seconds=600, max_params=cap), plan.Limits(cap, classes + 1), [100]
+        )
     except CropwardError as error:
         assert "Raise the cap" in str(error)
         return
@@ -134,7 +140,7 @@ def test_the_exported_model_answers_as_the_trained_one(task, monkeypatch):
     monkeypatch.setattr(export, "MAX_INT8_LOSS", -2)
     exported = export.export_member(learner.model, task.train, task.validation, lambda: True)
     assert exported.precision == "float32"
-    probabilities, _ = run_members([Member(exported.model)], task.validation)
+    probabilities, _ = run_members([LiteMember(exported.model)], task.validation)
     np.testing.assert_allclose(probabilities[0], learner.probabilities, atol=1e-3)
     uncalibrated = Ensemble(assemble([exported.model], task.train, task.validation, "group"))
     assert {decision.action for decision in uncalibrated.classify(task.train)} == {"keep"}

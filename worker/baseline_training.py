@@ -10,6 +10,7 @@ from itertools import product
 from core.metrics import score_answers
 from ensemble.outcome import BaselineOutcome
 from ingest.dataset import TEST
+from ingest.pictures import Images
 from search.baselines import baseline
 from search.plan import BASELINES
 from search.runtime import side_by_side
@@ -32,7 +33,7 @@ def train_baselines(subjects: Sequence[Subject], end: float, seed: int) -> Itera
 def _train(deadline: float, seed: int, job: tuple[Subject, str]) -> BaselineOutcome:
     subject, name = job
     task = replace(subject.task, validation=subject.task.validation.at_most(_CURVE_IMAGES))
-    test = subject.manifest.images(task.train.locate, TEST)
+    test = Images.of(subject.manifest, task.train.locate, TEST)
     learner, weights = baseline(name, task, seed)
     scored = len(test) + len(task.validation)
     learner.train(lambda: deadline - _SCORING_PER_TRAINING * learner.seconds_per_image * scored, points=3)

@@ -19,6 +19,7 @@ def run(attempt: Attempt) -> None:
         store.blobs.path(dataset.archive),
         request["crops"],
         pack,
+        mask_classes=request["mask_classes"],
         seed=request["seed"],
         earlier=[entry for digest in earlier for entry in store.manifest(digest).entries],
         locate=store.blobs.path,
@@ -29,6 +30,7 @@ def run(attempt: Attempt) -> None:
     summary = {
         "classes": manifest.taxonomy.classes,
         "crops": manifest.taxonomy.crops,
+        "mask_classes": manifest.mask_classes or None,
         "images": len(manifest.entries),
         "copies": len(manifest.entries) - len({entry.group for entry in manifest.entries}),
         "counts": manifest.counts(),

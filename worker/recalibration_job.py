@@ -1,10 +1,12 @@
 """A new version from an old one's members and more labelled images, with no training."""
 
 from dataclasses import replace
+from itertools import cycle
 
 from core.taxonomy import match_class
 from cropward_robot.errors import CropwardError
-from ensemble.assessment import assess
+from ensemble.assess import assess
+from ensemble.assessment import Target
 from ensemble.outcome import EnsembleOutcome
 from ensemble.report import render
 from ingest.build import unseen
@@ -27,7 +29,7 @@ def run(attempt: Attempt) -> None:
     attempt.report(0.4, "Calibrating and testing")
     bundle, figures = store.bundle(version), version.details["figures"]
     bundle = replace(bundle, about={**bundle.about, "recalibrated_from": version.number})
-    assessment = assess(bundle, manifest, store.blobs.path, figures["max_ckr"], figures["min_weed_removal"])
+    assessment = assess(bundle, manifest, store.blobs.path, Target(figures["max_ckr"], figures["min_weed_removal"]))
     outcome = EnsembleOutcome(version.model, assessment)
     outcome.comparison = beside_approved(store, outcome, manifest)
     candidate = Pending(outcome, version.dataset_id, store.blobs.put(manifest.to_bytes()))
@@ -35,7 +37,10 @@ def run(attempt: Attempt) -> None:
 
 
 def _extended(seen: Manifest, added: Manifest, locate: Locate) -> Manifest:
-    """New test images stay test images, and every other new crop calibrates."""
+    """New test images stay test images, and every other new crop calibrates. New frames go half and half."""
+    if (added.frames or seen.frames) and (added.frames, added.taxonomy) != (seen.frames, seen.taxonomy):
+        kind = "frames with masks" if seen.frames else "single plants"
+        raise CropwardError(f"The version needs {kind}, of its classes: {', '.join(seen.taxonomy.classes)}.")
     labels = {name: match_class(name, seen.taxonomy.classes) for name in added.taxonomy.classes}
     for name, label in labels.items():
         if label is None or (name in added.taxonomy.crops) != (label in seen.taxonomy.crops):
@@ -43,11 +48,16 @@ def _extended(seen: Manifest, added: Manifest, locate: Locate) -> Manifest:
                 f"The version has no {'crop' if name in added.taxonomy.crops else 'weed'} class {name!r}; a new "
                 f"class or role needs a new search. Its classes are: {', '.join(seen.taxonomy.classes)}."
             )
-    fresh = [
-        entry._replace(label=str(labels[entry.label]), split=TEST if entry.split == TEST else CALIBRATION)
-        for entry in unseen(added.entries, seen.entries, locate)
-        if entry.split == TEST or entry.label in added.taxonomy.crops
-    ]
-    if not any(entry.label in seen.taxonomy.crops for entry in fresh):
+    new = unseen(added.entries, seen.entries, locate)
+    if seen.frames:
+        halves = dict(zip(sorted({entry.group for entry in new}), cycle((TEST, CALIBRATION))))
+        fresh = [entry._replace(split=halves[entry.group]) for entry in new]
+    else:
+        fresh = [
+            entry._replace(label=str(labels[entry.label]), split=TEST if entry.split == TEST else CALIBRATION)
+            for entry in new
+            if entry.split == TEST or entry.label in added.taxonomy.crops
+        ]
+    if not any("crop" in seen.roles(entry.label) for entry in fresh):
         raise CropwardError("The version has already seen every crop in that dataset. Add new images of crops.")
-    return Manifest(seen.taxonomy, (*seen.entries, *fresh))
+    return replace(seen, entries=(*seen.entries, *fresh))

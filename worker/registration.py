@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from core.errors import Conflict, NotFound
@@ -11,6 +12,7 @@ from ensemble.outcome import EnsembleOutcome
 from ingest.dataset import Manifest
 from store import releases, runs
 from store.database import Session, Store, get
+from store.keys import signing_key
 from store.runs import RunContent
 from store.tables import Job, Run
 from worker.attempt import Attempt
@@ -42,13 +44,13 @@ def register(
 ) -> None:
     """`render` makes the report once the outcomes have their version numbers. `result` adds to the job's."""
     store = attempt.store
-    bundles = [store.blobs.put(each.outcome.assessment.bundle.to_bytes()) for each in candidates]
     # Rendering is too slow for a transaction. If another job takes a number meanwhile, it is done again.
     while True:
         with store.reading() as db:
             numbers = _numbers(db, candidates)
         for candidate, number in zip(candidates, numbers, strict=True):
             candidate.outcome.version = number
+        bundles = [store.blobs.put(_signed(each.outcome, signing_key(store.settings))) for each in candidates]
         report = store.blobs.put(render())
         with attempt.writing() as (db, job):
             if _numbers(db, candidates) != numbers:
@@ -62,6 +64,12 @@ def register(
             return
 
 
+def _signed(outcome: EnsembleOutcome, key: bytes) -> bytes:
+    """With its model and version under the signature, so that a robot cannot be handed another model's."""
+    about = {**outcome.about, "model": outcome.model, "version": outcome.version}
+    return replace(outcome.assessment.bundle, about=about).to_bytes(key)
+
+
 def _numbers(db: Session, candidates: Sequence[Pending]) -> list[int]:
     models = [each.outcome.model for each in candidates]
     return [releases.next_number(db, model) + models[:place].count(model) for place, model in enumerate(models)]
@@ -72,7 +80,8 @@ def _register(
 ) -> None:
     outcome, assessment = candidate.outcome, candidate.outcome.assessment
     details = {
-        **outcome.about,
+        **{key: value for key, value in outcome.about.items() if key not in ("model", "version")},
+        "extraction": assessment.bundle.vegetation.method,
         "vote": assessment.bundle.vote,
         "threshold": assessment.bundle.threshold,
         "bundle_bytes": store.blobs.path(bundle).stat().st_size,

@@ -5,7 +5,7 @@ from typing import Any
 
 from core.spec import Configuration
 from ensemble.outcome import BaselineOutcome, EnsembleOutcome
-from search.families import size
+from search.plan import Limits
 from search.space import Candidate
 from search.tuner import Trial
 from store import runs, searches
@@ -15,8 +15,8 @@ from worker.registration import numbers_in
 
 
 class SearchLog:
-    def __init__(self, attempt: Attempt, outputs: int) -> None:
-        self._attempt, self._outputs = attempt, outputs
+    def __init__(self, attempt: Attempt, limits: Limits) -> None:
+        self._attempt, self._limits = attempt, limits
         with attempt.store.reading() as db:
             self.search = searches.of_job(db, attempt.job)
 
@@ -27,7 +27,7 @@ class SearchLog:
     def describe(self, trial: Trial, chosen: bool = False) -> dict[str, Any]:
         return {
             "candidate": asdict(trial.candidate),
-            "params": size(trial.candidate, self._outputs).params,
+            "params": self._limits.params(trial.candidate),
             "rung": trial.rung,
             "loss": trial.loss,
             "accuracy": trial.accuracy,

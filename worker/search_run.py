@@ -12,8 +12,9 @@ from pathlib import Path
 
 from core.spec import Configuration, SearchSpec
 from cropward_robot.errors import CropwardError
-from ensemble.assemble import assemble
-from ensemble.assessment import assess
+from ensemble.assemble import assemble, vegetation_of
+from ensemble.assess import assess
+from ensemble.assessment import Target
 from ensemble.outcome import BaselineOutcome, EnsembleOutcome
 from ensemble.report import render
 from search import plan
@@ -33,6 +34,8 @@ from worker.search_log import SearchLog
 from worker.subject import Subject
 
 _BASELINE_SHARE = 0.5
+_SEARCH_FRAMES = 5
+"""With fewer validation frames, trials would be ranked by chance."""
 _REPORT_SECONDS = 0.6
 """For each ensemble, and once more for the search."""
 
@@ -43,8 +46,8 @@ class SearchRun:
         self._attempt, self._spec, self._machine, self._weights = attempt, spec, machine, weights
         self._subjects = [Subject.load(attempt.store, each, spec.models[each]) for each in spec.datasets]
         self._slots = list(product(self._subjects, spec.configurations))
-        self._outputs = max(subject.manifest.taxonomy.outputs for subject in self._subjects)
-        self._log = SearchLog(attempt, self._outputs)
+        self._limits = plan.Limits.of(spec, [(len(s.manifest.taxonomy.classes), s.task.frames) for s in self._subjects])
+        self._log = SearchLog(attempt, self._limits)
         self._stage = "Searching for architectures"
 
     def run(self) -> None:
@@ -67,9 +70,9 @@ class SearchRun:
     def _search(self, seconds: float) -> tuple[Tuner, list[Trial]]:
         spec, (lanes, speed) = self._spec, self._machine
         tasks = [subject.task for subject in self._subjects]
-        families = plan.usable_families(spec, self._weights, seconds / (len(self._slots) * spec.members))
+        limits, seconds_each = self._limits, seconds / (len(self._slots) * spec.members)
+        families = plan.usable_families(spec, self._weights, seconds_each, any(task.frames for task in tasks))
         images = sum(len(task.train) for task in tasks) * len(spec.configurations)
-        limits = plan.Limits(spec.max_params, self._outputs)
         starters = plan.starters(families, limits, seconds * speed * min(1, lanes / spec.members) / images)
         first = plan.first_tries(spec, starters, [each for each in self._log.promising() if each.family in families])
         probe = partial(probe_ms, tasks[0].train, spec.members)
@@ -80,7 +83,8 @@ class SearchRun:
         if spec.architectures:
             return tuner, tuner.take(list(dict.fromkeys(map(Candidate.parse, spec.architectures))))
         spare = seconds - len(self._slots) * spec.members * plan.MEMBER_SECONDS
-        halving = plan.halving(spare, lanes, len(tasks), spec.members)
+        tells_apart = any(not task.frames or len(task.validation) >= _SEARCH_FRAMES for task in tasks)
+        halving = plan.halving(spare, lanes, len(tasks), spec.members) if tells_apart else None
         team = tuner.choose(halving) if halving else tuner.take(oracle.first(spec.members))
         if latency and (not team or set(needed) - {trial.candidate.family for trial in team}):
             raise CropwardError(
@@ -136,9 +140,8 @@ class SearchRun:
 
         self._stage = f"Calibrating and testing {task.name}"
         bundle = assemble([each.exported.model for each in trained], task.train, task.validation, spec.vote)
-        assessment = assess(
-            replace(bundle, about=about), subject.manifest, store.blobs.path, spec.max_ckr, spec.min_weed_removal
-        )
+        bundle = replace(bundle, about=about, vegetation=vegetation_of(task.train, spec.extraction, spec.bands))
+        assessment = assess(bundle, subject.manifest, store.blobs.path, Target(spec.max_ckr, spec.min_weed_removal))
         outcome = EnsembleOutcome(task.name, assessment, [dict(each.learner.curves) for each in trained])
         outcome.comparison = beside_approved(store, outcome, subject.manifest)
         self._log.members(outcome, configuration)

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from ensemble import compare, stress
 from ensemble.assemble import KNOWN_CROPS, KNOWN_WEEDS
 from ingest.dataset import CALIBRATION, TEST, TRAIN, VALIDATION, Manifest
-from search.learner import Task
+from ingest.pictures import pictures_of
+from search.task import Task
 from store import datasets, releases
 from store.database import Store
 
-_VALIDATION_IMAGES = 1000
+_VALIDATION_IMAGES, _VALIDATION_FRAMES = 1000, 16
+_FRAME_COST = 14
+"""Scoring a frame takes as long as scoring so many of the patches that train on it."""
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,17 @@ class Subject:
             _, digest = datasets.ready(db, dataset_id)
             has_approved = releases.current(db, model) is not None
         manifest = store.manifest(digest)
-        train, validation = (manifest.images(store.blobs.path, split) for split in (TRAIN, VALIDATION))
-        return cls(
-            dataset_id, digest, manifest, Task(model, train, validation.at_most(_VALIDATION_IMAGES)), has_approved
-        )
+        train, validation = (pictures_of(manifest, store.blobs.path, split) for split in (TRAIN, VALIDATION))
+        validation = validation.at_most(_VALIDATION_FRAMES if manifest.frames else _VALIDATION_IMAGES)
+        return cls(dataset_id, digest, manifest, Task(model, train, validation), has_approved)
 
     @property
     def scored_images(self) -> int:
         """How many images an ensemble runs on once it is trained."""
         held_out = sum(entry.split in (CALIBRATION, TEST) for entry in self.manifest.entries)
+        if self.manifest.frames:
+            stressed = len(stress.CONDITIONS) * min(held_out // 2, stress.FRAMES)
+            return _FRAME_COST * (2 * held_out + stressed + 2 * min(held_out, compare.MAX_FRAMES) * self.has_approved)
         stressed = len(stress.CONDITIONS) * min(held_out, stress.CROPS + stress.WEEDS)
         known = min(len(self.task.train), KNOWN_WEEDS + KNOWN_CROPS)
         compared = 2 * min(held_out, compare.MAX_IMAGES) * self.has_approved

@@ -1,4 +1,4 @@
-"""The first schema."""
+"""The first schema"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,6 +31,40 @@ def upgrade() -> None:
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_jobs_created_at"), ["created_at"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_state"), ["state"], unique=False)
+
+    op.create_table(
+        "robots",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("model", sa.String(), nullable=False),
+        sa.Column("bundle", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("heard_at", sa.Double(), nullable=False),
+        sa.Column("tallies", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_robots")),
+        sa.UniqueConstraint("name", "model", name=op.f("uq_robots_name_model")),
+    )
+    with op.batch_alter_table("robots", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_robots_created_at"), ["created_at"], unique=False)
+
+    op.create_table(
+        "specimens",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("queue", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("box", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("guess", sa.String(), nullable=True),
+        sa.Column("confidence", sa.Double(), nullable=True),
+        sa.Column("jpeg", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_specimens")),
+        sa.UniqueConstraint("queue", "digest", name=op.f("uq_specimens_queue_digest")),
+    )
+    with op.batch_alter_table("specimens", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_specimens_created_at"), ["created_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_specimens_queue_created_at"), ["queue", "created_at"], unique=False)
 
     op.create_table(
         "tokens",
@@ -130,9 +164,12 @@ def upgrade() -> None:
         sa.Column("sequence", sa.Integer(), nullable=False),
         sa.Column("action", sa.String(), nullable=False),
         sa.Column("version_id", sa.String(), nullable=False),
+        sa.Column("robots", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("beneath_id", sa.String(), nullable=True),
         sa.Column("by", sa.String(), nullable=False),
         sa.Column("accept_ckr_bound", sa.Double(), nullable=True),
         sa.Column("pending", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["beneath_id"], ["approvals.id"], name=op.f("fk_approvals_beneath_id")),
         sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name=op.f("fk_approvals_version_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_approvals")),
         sa.UniqueConstraint("model", "sequence", name=op.f("uq_approvals_model_sequence")),

@@ -1,11 +1,17 @@
 """What both commands have in common."""
 
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from cropward_robot.errors import CropwardError
+
+EXISTING = click.Path(exists=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Commands(click.Group):
@@ -31,6 +37,20 @@ class Duration(click.ParamType):
         if not re.fullmatch(f"({self._PART} ?)+", text):
             self.fail(f"{value!r} is not a duration. Write it like 90s, 10m or 2h.", param, ctx)
         return sum(float(n) * {"s": 1, "m": 60, "h": 3600}[unit] for n, unit in re.findall(self._PART, text))
+
+
+def all_of(*options: Any) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def interrupt(*_: Any) -> None:
+    """As a signal's handler, it ends the command as Ctrl-C does."""
+    raise KeyboardInterrupt
 
 
 def say(message: str) -> None:

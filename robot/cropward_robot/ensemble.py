@@ -1,128 +1,128 @@
 """A bundle, running."""
 
+import logging
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from cropward_robot.bundle import Bundle
+from cropward_robot.blobs import detect_blobs
+from cropward_robot.bundle import Bundle, Framing
+from cropward_robot.classifier import Classifier
 from cropward_robot.errors import BundleError, CropwardError
-from cropward_robot.familiarity import join
-from cropward_robot.images import model_input, require_rgb, working_copy
-from cropward_robot.member import Member
-from cropward_robot.vote import CropCount, vote
+from cropward_robot.extraction import CutOut, extract
+from cropward_robot.images import require_rgb
+from cropward_robot.plants import Decision, Plants
+from cropward_robot.segmenter import Segmenter
+from cropward_robot.spool import DEFAULT_MEGABYTES, FOLDER, Spool
+from cropward_robot.vote import CropCount
 
-_CHUNK = 64
-
-
-class Decision(NamedTuple):
-    label: str
-    """The likeliest class. It is always a class of the dataset, so act on `action` and not on this."""
-    group: str
-    """`crop`, `weed`, or `unknown` whenever there is doubt."""
-    action: str
-    """`remove` for the group `weed`, and `keep` for the others."""
-    confidence: float
-    """The members' mean probability for `label`."""
-
-
-class Reading(NamedTuple):
-    """What the ensemble makes of one plant, before the threshold."""
-
-    label: int
-    confidence: float
-    answers: list[int]
-    """Each member's."""
-    answer: int
-    """The vote's."""
-    familiar: bool
-    weed_probability: float
-    score: float
-    """What the threshold is for: `weed_probability` if the vote finds a familiar weed, and otherwise 0."""
+log = logging.getLogger(__name__)
 
 
 class Ensemble:
-    """Threads may share one, and then take turns."""
+    """Threads may share one, and then take turns. Images are RGB, as uint8 of shape (height, width, 3)."""
 
     def __init__(self, bundle: Bundle, threads: int = 1, crop_counts: Mapping[str, int] | None = None) -> None:
-        self.bundle = bundle
-        self._members = [Member(model, threads) for model in bundle.models]
-        self._is_crop = [name in bundle.crops for name in bundle.classes]
-        self._is_weed = np.logical_not(self._is_crop).astype(np.float32)
+        self._threads, self._engine = threads, _engine(bundle, threads)
         self._lock = threading.Lock()
-        shapes = (sum(member.width for member in self._members), *bundle.familiarity.known.shape[1:])
-        if {m.outputs for m in self._members} != {
-            len(bundle.classes) + 1
-        } or shapes != bundle.familiarity.projection.shape:
-            raise BundleError("The bundle's models do not match its manifest. Pull it again.")
+        self._path: Path | None = None
+        self._stamp: tuple[int, ...] = ()
+        self._spool: Spool | None = None
         self.start_field(crop_counts or {})
 
     @classmethod
-    def load(cls, path: str | Path, threads: int = 1, crop_counts: Mapping[str, int] | None = None) -> "Ensemble":
-        return cls(Bundle.parse(Path(path).read_bytes()), threads, crop_counts)
+    def load(
+        cls,
+        path: str | Path,
+        threads: int = 1,
+        crop_counts: Mapping[str, int] | None = None,
+        feedback: bool = False,
+        spool_mb: float = DEFAULT_MEGABYTES,
+    ) -> "Ensemble":
+        """With `feedback`, unknown plants and their rate are kept beside the bundle, for `pull` to upload."""
+        path = Path(path).absolute()
+        stamp = _stamp(path)
+        ensemble = cls(Bundle.parse(path.read_bytes()), threads, crop_counts)
+        ensemble._path, ensemble._stamp = path, stamp
+        ensemble._spool = Spool(path.with_name(FOLDER), spool_mb) if feedback else None
+        return ensemble
+
+    @property
+    def bundle(self) -> Bundle:
+        return self._engine.bundle
+
+    def refresh(self) -> bool:
+        """Swap to what its file holds now, if that has changed and runs. It is cheap to call before every frame."""
+        if self._path is None or (stamp := _stamp(self._path)) == self._stamp:
+            return False
+        self._stamp = stamp
+        try:
+            newer = Ensemble(Bundle.parse(self._path.read_bytes()), self._threads)
+            newer.check()
+        except (CropwardError, OSError) as error:
+            log.warning("Keeping the model that is running: %s", error)
+            return False
+        self._engine = newer._engine
+        return True
 
     def start_field(self, crop_counts: Mapping[str, int]) -> None:
         """Say how many plants of each crop the field holds, and count from none."""
         if stray := [name for name in crop_counts if name not in self.bundle.crops]:
             raise CropwardError(f"No crop is named {stray[0]!r}. The crops are: {', '.join(self.bundle.crops)}.")
-        self._count = CropCount({self.bundle.classes.index(name): n for name, n in crop_counts.items()})
+        if crop_counts and isinstance(self._engine, Segmenter):
+            raise CropwardError("A crop count is for a bundle that was trained on single plants, and not on frames.")
+        self._count = CropCount(crop_counts)
 
     def classify(self, images: Iterable[np.ndarray]) -> list[Decision]:
-        """One decision for each RGB image of a plant, given as uint8 of shape (height, width, 3)."""
-        return [self.decide(reading) for reading in self.read(images)]
+        """One decision for each image of a plant."""
+        engine, checked = self._engine, map(require_rgb, images)
+        pictures = list(checked) if self._spool else checked
+        with self._lock:
+            if isinstance(engine, Segmenter):
+                decisions = [engine.classify(image) for image in pictures]
+            else:
+                decisions = engine.classify(pictures, self._count)
+            if self._spool:
+                self._spool.note_plants(engine.bundle, pictures, decisions)
+        return decisions
 
-    def read(self, images: Iterable[np.ndarray]) -> list[Reading]:
-        readings: list[Reading] = []
-        remaining = iter(images)
-        while chunk := [working_copy(require_rgb(image)) for image in islice(remaining, _CHUNK)]:
-            with self._lock:
-                probabilities, embeddings = run_members(self._members, chunk)
-            readings += self._interpret(probabilities, self.bundle.familiarity.likeness(embeddings))
-        return readings
+    def detect(self, frame: np.ndarray, light: float | None = None, margin: float = 0) -> Plants:
+        """The plants of a frame, as a list whose `mask` says where to treat.
 
-    def decide(self, reading: Reading) -> Decision:
-        answer, group = reading.answer, "unknown"
-        if reading.score >= self.bundle.threshold:
-            group = "weed"
-        elif (
-            reading.familiar and self._is_crop[answer] and self._count.admits(answer, set(reading.answers) == {answer})
-        ):
-            group = "crop"
-        action = "remove" if group == "weed" else "keep"
-        return Decision(self.bundle.classes[reading.label], group, action, round(reading.confidence, 4))
+        `light` is a light sensor's value. `margin` widens the safety margin around crops and unknown plants to so
+        many pixels; it is never under an 80th of the frame's longer side.
+        """
+        engine, frame = self._engine, require_rgb(frame)
+        share = margin / max(frame.shape)
+        with self._lock:
+            if isinstance(engine, Segmenter):
+                plants = engine.detect(frame, share)
+            else:
+                plants = detect_blobs(engine, frame, light, share, self._count)
+            if self._spool:
+                self._spool.note_frame(engine.bundle, frame, plants)
+        return plants
+
+    def extract(self, frame: np.ndarray, light: float | None = None) -> list[CutOut]:
+        """The frame's plants as pictures to label."""
+        return extract(require_rgb(frame), self.bundle.vegetation, light)
 
     def check(self) -> None:
         """Prove that the models run on this machine."""
-        (reading,) = self.read([np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)])
-        if not np.isfinite(reading.confidence):
+        (decision,) = self.classify([np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)])
+        if not np.isfinite(decision.confidence):
             raise BundleError("The bundle's models give no numbers on this machine.")
 
-    def _interpret(self, probabilities: np.ndarray, likeness: np.ndarray) -> Iterable[Reading]:
-        gate = self.bundle.familiarity
-        mean = probabilities.sum(axis=0)[:, :-1] / len(probabilities)
-        for label, confidence, answers, weed_probability, like in zip(
-            mean.argmax(axis=1).tolist(),
-            mean.max(axis=1).tolist(),
-            probabilities.argmax(axis=2).T.tolist(),
-            (mean @ self._is_weed).tolist(),
-            likeness.tolist(),
-            strict=True,
-        ):
-            answer = vote(answers, label, self._is_crop, self.bundle.vote)
-            familiar = answer < len(self._is_crop) and like[self._is_crop[answer]] >= gate.floor
-            sure_weed = familiar and not self._is_crop[answer] and weed_probability >= gate.weed_floor
-            score = weed_probability if sure_weed else 0.0
-            yield Reading(label, confidence, answers, answer, familiar, weed_probability, score)
+
+def _engine(bundle: Bundle, threads: int) -> Classifier | Segmenter:
+    return Segmenter(bundle, threads) if isinstance(bundle.sees, Framing) else Classifier(bundle, threads)
 
 
-def run_members(members: Sequence[Member], working_copies: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities by member, plant and output; and each plant's joined embedding."""
-    sides = {member.side for member in members}
-    inputs = ({side: model_input(image, side) for side in sides} for image in working_copies)
-    outputs = list(zip(*([member.run(each[member.side]) for member in members] for each in inputs), strict=True))
-    logits = np.array([[row for row, _ in rows] for rows in outputs])
-    odds = np.exp(logits - logits.max(axis=2, keepdims=True))
-    return odds / odds.sum(axis=2, keepdims=True), join([np.array([row for _, row in rows]) for rows in outputs])
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size

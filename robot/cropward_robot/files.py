@@ -7,19 +7,8 @@ from pathlib import Path, PurePath
 
 from cropward_robot.errors import CropwardError
 
-IMAGE_SUFFIXES = {
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".bmp",
-    ".heic",
-    ".heif",
-}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"}
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mjpg", ".mjpeg", ".h264"}
 _LITTER = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
 
 
@@ -30,6 +19,10 @@ def is_litter(name: str) -> bool:
 
 def is_image(name: str) -> bool:
     return PurePath(name).suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_video(name: str) -> bool:
+    return PurePath(name).suffix.lower() in VIDEO_SUFFIXES
 
 
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -46,11 +39,14 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield path
 
 
-def find_images(paths: list[Path]) -> list[Path]:
+def find_images(paths: list[Path], videos: bool = False) -> list[Path]:
     """The files named, and the images under the folders named."""
     found: list[Path] = []
     for path in paths:
-        found += [file for file in walk(path) if is_image(file.name)] if path.is_dir() else [path]
+        if path.is_dir():
+            found += [file for file in walk(path) if is_image(file.name) or (videos and is_video(file.name))]
+        else:
+            found.append(path)
     if not found:
         raise CropwardError(f"No images in {', '.join(map(str, paths))}. Give JPEG, PNG, TIFF, WebP or BMP files.")
     return found

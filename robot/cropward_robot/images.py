@@ -1,6 +1,9 @@
 """From a file to a model's input. The service trains and measures through these same functions."""
 
+import io
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +15,9 @@ from cropward_robot.errors import ImageError
 
 MAX_PIXELS = 120_000_000
 WORKING_SIDE = 160
+FRAME_SIDE = 640
+CELL, STRIDE = 4, 16
+"""A model of frames answers for squares of `CELL` pixels, and takes sides that are multiples of `STRIDE`."""
 PREPROCESSING = {"working_side": WORKING_SIDE, "resize": "bilinear", "normalise": "channel means"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 
@@ -21,12 +27,19 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def decode(source: Path | IO[bytes]) -> np.ndarray:
     """An image file as upright 8-bit RGB. What is transparent becomes black."""
+    with opened(source) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return as_rgb(image)
+
+
+@contextmanager
+def opened(source: Path | IO[bytes]) -> Iterator[Image.Image]:
+    """Whatever goes wrong while it is open is an `ImageError`."""
     try:
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_rgb(image)
+            yield image
     except Image.DecompressionBombError:
         raise ImageError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -35,7 +48,7 @@ def decode(source: Path | IO[bytes]) -> np.ndarray:
         raise ImageError(f"it cannot be read: {error}") from error
 
 
-def _as_rgb(image: Image.Image) -> np.ndarray:
+def as_rgb(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I;16"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     elif image.mode in ("I", "F"):
@@ -45,13 +58,19 @@ def _as_rgb(image: Image.Image) -> np.ndarray:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def as_jpeg(rgb: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(rgb).save(buffer, "JPEG", quality=92)
+    return buffer.getvalue()
+
+
 def require_rgb(image: np.ndarray) -> np.ndarray:
     """`image` as a contiguous array, if it is 8-bit RGB."""
     array = np.asarray(image)
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
         raise ImageError(
             f"Expected an RGB image as uint8 of shape (height, width, 3), got {array.dtype} of shape "
-            f"{array.shape}. Pass a list of such arrays."
+            f"{array.shape}. `classify` takes a list of such arrays."
         )
     return np.ascontiguousarray(array)
 
@@ -64,13 +83,25 @@ def working_copy(rgb: np.ndarray) -> np.ndarray:
     return cv2.resize(rgb, (min(width, WORKING_SIDE), min(height, WORKING_SIDE)), interpolation=cv2.INTER_AREA)
 
 
+def working_frame(rgb: np.ndarray, side: int) -> np.ndarray:
+    """A frame with about `side` as its longer side."""
+    width, height = (STRIDE * max(1, round(each * side / max(rgb.shape[:2]) / STRIDE)) for each in rgb.shape[1::-1])
+    # Halving first gives what resizing by area would, in a tenth of the time.
+    while rgb.shape[1] > 2.2 * width and rgb.shape[0] > 2.2 * height:
+        rgb = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(rgb, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
 def resize(working: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(working, (side, side), interpolation=cv2.INTER_LINEAR)
 
 
-def normalise(rgb: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """Each channel relative to its own mean, which takes out the light's strength and colour."""
-    red, green, blue = (3 / max(mean, 1) for mean in cv2.mean(rgb)[:3])
+def normalise(rgb: np.ndarray, out: np.ndarray | None = None, means: Sequence[float] = ()) -> np.ndarray:
+    """Each channel relative to its own mean, which takes out the light's strength and colour.
+
+    For a part of a frame, `means` are those of the whole.
+    """
+    red, green, blue = (3 / max(mean, 1) for mean in means or cv2.mean(rgb)[:3])
     matrix = np.array([[red, 0, 0, -3], [0, green, 0, -3], [0, 0, blue, -3]])
     return cv2.transform(rgb.astype(np.float32), matrix, out)
 

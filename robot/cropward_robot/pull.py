@@ -1,43 +1,63 @@
-"""Keep a folder's `current.bundle` at the latest approved version."""
+"""Keep a folder's `current.bundle` at the version that is approved for this robot."""
 
 import hashlib
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx
 
+from cropward_robot import spool
 from cropward_robot.bundle import MAX_BUNDLE_BYTES, Bundle
 from cropward_robot.ensemble import Ensemble
 from cropward_robot.errors import BundleError, CropwardError
+from cropward_robot.feedback import send_spool
 from cropward_robot.files import write_whole
 from cropward_robot.rest import connect, problem, reaching
 
-CURRENT = "current.bundle"
+CURRENT, KEY = "current.bundle", "trusted.key"
 
 
-def pull(url: str, model: str, folder: Path, token: str) -> str | None:
-    """Fetch the approved bundle, prove that it runs, then swap it in.
+def pull(url: str, model: str, folder: Path, token: str) -> int | None:
+    """Fetch the approved bundle, prove that it is the service's and that it runs, then swap it in.
 
     Returns its version, or None if the folder has it already. On any error the folder is as it was.
     """
-    current = folder / CURRENT
+    current, path = folder / CURRENT, f"/models/{quote(model, safe='')}/approved"
     held = {"If-None-Match": _etag(current.read_bytes())} if current.exists() else {}
-    path = f"/models/{quote(model, safe='')}/approved"
-    with reaching(url), connect(url, token) as client, client.stream("GET", path, headers=held) as response:
-        if response.status_code == 304:
-            return None
-        if response.status_code != 200:
-            raise problem(response)
-        content = _download(response)
-    # A compressing proxy weakens the tag but passes the same bytes.
-    if _etag(content) != response.headers.get("ETag", "").removeprefix("W/"):
-        raise BundleError("The download does not match its checksum, and was dropped. Pull again.")
-    Ensemble(Bundle.parse(content)).check()
-    folder.mkdir(parents=True, exist_ok=True)
-    write_whole(current, content)
-    return response.headers.get("Cropward-Version", "?")
+    with reaching(url), connect(url, token) as client:
+        with client.stream("GET", path, headers=held) as response:
+            if response.status_code == 304 and (folder / KEY).exists():
+                return None
+            if response.status_code not in (200, 304):
+                raise problem(response)
+            # A bundle that was copied here is checked, and its key pinned, as a download is.
+            content = _download(response) if response.status_code == 200 else current.read_bytes()
+        # A compressing proxy weakens the tag but passes the same bytes.
+        if _etag(content) != response.headers.get("ETag", "").removeprefix("W/"):
+            raise BundleError("The download does not match its checksum, and was dropped. Pull again.")
+        bundle = Bundle.parse(content)
+        key = _trusted(bundle, folder / KEY)
+        if bundle.about.get("model") != model:
+            raise BundleError(f"The bundle is of the model {bundle.about.get('model')!r}, and not of {model!r}.")
+        Ensemble(bundle).check()
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / KEY, f"{key}\n".encode())
+        write_whole(current, content)
+        # The tag tells the service what this robot now runs. The next pull tells it too.
+        with suppress(httpx.HTTPError), client.stream("GET", path, headers={"If-None-Match": _etag(content)}):
+            pass
+    return bundle.about["version"]
+
+
+def report(url: str, folder: Path, token: str, seconds: float) -> int:
+    """Upload what the spool holds, for about `seconds`. Returns how many messages went."""
+    if not any((folder / spool.FOLDER).glob("*.json")):
+        return 0
+    with reaching(url), connect(url, token) as client:
+        return send_spool(client, folder / spool.FOLDER, seconds)
 
 
 def watch(pull_once: Callable[[], None], interval: float, warn: Callable[[str], None]) -> None:
@@ -52,6 +72,17 @@ def watch(pull_once: Callable[[], None], interval: float, warn: Callable[[str], 
                 told = str(error)
                 warn(told)
         time.sleep(interval)
+
+
+def _trusted(bundle: Bundle, pinned: Path) -> str:
+    if bundle.signer is None:
+        raise BundleError("The bundle is not signed, and was dropped.")
+    if pinned.exists() and pinned.read_bytes().strip() != bundle.signer.encode():
+        raise BundleError(
+            "The bundle is signed with another key than the one that this robot trusts, and was dropped. "
+            f"If the service really has a new key, delete {pinned} and pull again."
+        )
+    return bundle.signer
 
 
 def _download(response: httpx.Response) -> bytes:

@@ -1,6 +1,6 @@
 """The members' vote. A class is its number, and the number after the last class is `unknown`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 RULES = ("group", "paper")
 
@@ -24,10 +24,10 @@ def vote(answers: Sequence[int], likeliest: int, is_crop: Sequence[bool], rule: 
 class CropCount:
     """The paper's rule for a field whose crops are counted: a mere majority stands only while some are missing."""
 
-    def __init__(self, missing: dict[int, int]) -> None:
+    def __init__(self, missing: Mapping[str, int]) -> None:
         self._missing = dict(missing)
 
-    def admits(self, crop: int, unanimous: bool) -> bool:
+    def admits(self, crop: str, unanimous: bool) -> bool:
         """Whether a plant counts as this crop. If so, one fewer is missing."""
         if crop not in self._missing:
             return True

@@ -1,0 +1,16 @@
+"""Calibrate and measure a bundle on its dataset's held-out images."""
+
+from cropward_robot.bundle import Bundle
+from ensemble.assessment import Assessment, Target
+from ensemble.frame_assessment import assess_frames
+from ensemble.plant_assessment import assess_plants
+from ingest.dataset import CALIBRATION, TEST, Locate, Manifest
+from ingest.pictures import Frames, Images
+
+
+def assess(bundle: Bundle, manifest: Manifest, locate: Locate, target: Target) -> Assessment:
+    if manifest.frames:
+        return assess_frames(
+            bundle, Frames.of(manifest, locate, CALIBRATION), Frames.of(manifest, locate, TEST), target
+        )
+    return assess_plants(bundle, Images.of(manifest, locate, CALIBRATION), Images.of(manifest, locate, TEST), target)

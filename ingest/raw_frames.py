@@ -1,0 +1,38 @@
+"""Frames with no labels."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+
+from cropward_robot.errors import CropwardError
+from cropward_robot.files import is_image
+from cropward_robot.images import decode
+from ingest.light import is_light_table
+from ingest.reading import Picture, Reader
+from ingest.sources import SourceFile
+
+
+class RawFrames(Reader):
+    """Every image of the source, in any folder, at its full size."""
+
+    def __init__(self, files: list[SourceFile]) -> None:
+        super().__init__()
+        self._files = [file for file in files if is_image(file.name)]
+        for file in files:
+            if not (is_image(file.name) or is_light_table(file)):
+                self.skip(file, "it is not an image file")
+        if not self._files:
+            raise CropwardError("There are no images. Pack JPEG, PNG, TIFF, WebP or BMP frames.")
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __iter__(self) -> Iterator[Picture]:
+        return self.decoded((partial(_picture, file.name), [file]) for file in self._files)
+
+    def sample(self, count: int) -> "RawFrames":
+        return RawFrames(self._files[:: -(-len(self) // count)])
+
+
+def _picture(name: str, content: bytes) -> Picture:
+    return Picture(name, "", "", decode(io.BytesIO(content)))

@@ -1,0 +1,67 @@
+"""Which pixels of a frame are plant: by fitted HSV ranges (Jiang et al., Equation 1), by ExG, or by NDVI."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+METHODS = ("hsv", "exg", "ndvi")
+_LEAST_INDEX = {"exg": 0.08, "ndvi": 0.1}
+"""Otsu's method splits any frame in two. What lies under this is soil all the same."""
+_DARK = 60
+"""Added to an index's denominator, so that noise in a shadow does not look like a plant."""
+
+
+class Colours(NamedTuple):
+    """The HSV range of plants at one level of light, on OpenCV's scales."""
+
+    brightness: float
+    """The images' mean grey level."""
+    sensor: float | None
+    low: tuple[int, int, int]
+    high: tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Vegetation:
+    method: str = "exg"
+    colours: tuple[Colours, ...] = ()
+    """For `hsv`."""
+    bands: tuple[str, ...] = ()
+    """For `ndvi`: what each of the three channels holds."""
+
+    def mask(self, rgb: np.ndarray, light: float | None = None) -> np.ndarray:
+        """255 on plants. `light` is a sensor's value, and counts if the ranges were fitted with that sensor."""
+        if self.method == "hsv":
+            colours = self._colours_for(rgb, light)
+            return cv2.inRange(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV), colours.low, colours.high)
+        index = excess_green(rgb) if self.method == "exg" else self._ndvi(rgb)
+        levels = cv2.convertScaleAbs(cv2.max(index, 0), alpha=255)
+        otsu, _ = cv2.threshold(levels, 0, 255, cv2.THRESH_OTSU)
+        return cv2.compare(levels, max(otsu, 255 * _LEAST_INDEX[self.method]), cv2.CMP_GT)
+
+    def _colours_for(self, rgb: np.ndarray, light: float | None) -> Colours:
+        if light is not None and all(each.sensor is not None for each in self.colours):
+            return min(self.colours, key=lambda each: _ratio(each.sensor or 0, light))
+        level = brightness(rgb)
+        return min(self.colours, key=lambda each: _ratio(each.brightness, level))
+
+    def _ndvi(self, rgb: np.ndarray) -> np.ndarray:
+        infrared, red = (rgb[..., self.bands.index(band)].astype(np.float32) for band in ("nir", "red"))
+        return (infrared - red) / (infrared + red + _DARK / 3)
+
+
+def excess_green(rgb: np.ndarray) -> np.ndarray:
+    """2g - r - b, on the channels' shares of their sum."""
+    red, green, blue = (channel.astype(np.float32) for channel in cv2.split(rgb))
+    return (2 * green - red - blue) / (red + green + blue + _DARK)
+
+
+def brightness(rgb: np.ndarray) -> float:
+    return sum(cv2.mean(rgb)) / 3
+
+
+def _ratio(one: float, other: float) -> float:
+    return abs(math.log1p(max(one, 0)) - math.log1p(max(other, 0)))
