@@ -8,6 +8,7 @@ import numpy as np
 from core.bounds import removals_allowed
 from cropward_robot.bundle import Bundle, Framing
 from cropward_robot.classifier import run_members
+from cropward_robot.extraction import find_blobs
 from cropward_robot.familiarity import Familiarity
 from cropward_robot.member import LiteMember
 from cropward_robot.vegetation import Vegetation
@@ -19,6 +20,7 @@ _DIMENSIONS = 64
 _WEEDS_GIVEN_UP = 0.11
 """The share of familiar weeds that may be kept as unknown, so that unfamiliar plants are."""
 _NEVER = 2.0
+_MOST_ROOM = 2.0
 
 
 def assemble(models: Sequence[bytes], train: Images | Frames, validation: Images | Frames, vote: str) -> Bundle:
@@ -37,7 +39,12 @@ def vegetation_of(train: Images | Frames, method: str, bands: Sequence[str]) -> 
         Sample(some[index], some.mask(index) if isinstance(some, Frames) else None, entry.light)
         for index, entry in enumerate(some.entries)
     )
-    return fit_vegetation(method, bands, samples)
+    vegetation = fit_vegetation(method, bands, samples)
+    if isinstance(some, Frames):
+        return vegetation
+    found = (find_blobs(image, vegetation, entry.light) for image, entry in zip(some, some.entries, strict=True))
+    rooms = [min(max(blob.extent) / max(blob.inside.shape) for blob in blobs) for blobs in found if blobs]
+    return replace(vegetation, room=min(float(np.median(rooms)), _MOST_ROOM)) if rooms else vegetation
 
 
 def _familiarity(models: Sequence[bytes], train: Images, validation: Images) -> Familiarity:

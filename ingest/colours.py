@@ -14,6 +14,8 @@ _LIGHT_RATIO = 1.4
 """Clusters that differ by less are one."""
 _BINS, _STEPS = (36, 32, 16), (5, 8, 16)
 _LEAST_PLANT = 0.002
+_DIMMER = 0.004
+"""The F1 that it is worth to reach a bin further into shade, where a crop would else be half found."""
 _ANY_GREEN = Colours(128, None, (35, 60, 30), (90, 255, 255))
 
 
@@ -70,6 +72,7 @@ def _best_range(soil: np.ndarray, plant: np.ndarray) -> tuple[tuple[int, int, in
 
     found = within(plant)
     f1 = 2 * found / (found + within(soil) + plant.sum())
+    f1 -= _DIMMER * (np.arange(_BINS[1])[:, None] / 2 + np.arange(_BINS[2]))
     first, after, saturation, value = map(int, np.unravel_index(f1.argmax(), f1.shape))
     # Hues that no pixel has tie. The range takes them up to a bin past the plants', and not all the way to red.
     hues = np.flatnonzero(plant.sum(axis=(1, 2)))

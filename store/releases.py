@@ -98,8 +98,7 @@ def approve(
     # When a trial on some robots is extended to all, a rollback undoes the trial too.
     beneath = next((each for each in standing(db, model) if robots or not _is_trial(each, candidate)), None)
     made = Approval(action="approve", version=candidate, robots=robots, beneath_id=beneath and beneath.id)
-    made.accept_ckr_bound = accept_ckr_bound
-    return _append(db, made, by)
+    return _append(db, made, by, accept_ckr_bound)
 
 
 def roll_back(db: Session, model: str, by: str) -> Approval:
@@ -110,7 +109,7 @@ def roll_back(db: Session, model: str, by: str) -> Approval:
         raise Conflict(f"No version of {model!r} was approved before this one. Approve another instead.")
     before = get(db, Approval, last.beneath_id)
     restored = Approval(action="rollback", version=before.version, robots=before.robots, beneath_id=before.beneath_id)
-    return _append(db, restored, by)
+    return _append(db, restored, by, None)
 
 
 def is_pending(db: Session, approval_id: str) -> bool:
@@ -125,10 +124,11 @@ def _last(db: Session, model: str) -> Approval | None:
     return next(iter(history(db, model, Page(0, 1))), None)
 
 
-def _append(db: Session, approval: Approval, by: str) -> Approval:
+def _append(db: Session, approval: Approval, by: str, accept_ckr_bound: float | None) -> Approval:
     model = approval.version.model
     last = _last(db, model)
-    approval.model, approval.by, approval.sequence = model, by, last.sequence + 1 if last else 1
+    approval.model, approval.sequence = model, last.sequence + 1 if last else 1
+    approval.by, approval.accept_ckr_bound = by, accept_ckr_bound
     db.add(approval)
     db.flush()
     return approval

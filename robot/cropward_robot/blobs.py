@@ -14,8 +14,9 @@ _PART = 0.6
 def detect_blobs(
     classifier: Classifier, frame: np.ndarray, light: float | None, margin: float, count: CropCount | None
 ) -> Plants:
-    blobs = find_blobs(frame, classifier.bundle.vegetation, light)
-    decisions = classifier.classify((cut_out(frame, blob.box(frame)) for blob in blobs), count)
+    vegetation = classifier.bundle.vegetation
+    blobs = find_blobs(frame, vegetation, light)
+    decisions = classifier.classify((cut_out(frame, blob.box(frame), vegetation.room) for blob in blobs), count)
     kept = np.zeros(blobs[0].extent if blobs else (1, 1), np.uint8)
     for place, blob in enumerate(blobs):
         if decisions[place].group == "weed" and (is_band(blob) or _holds_a_crop(classifier, frame, blob)):
@@ -36,7 +37,8 @@ def detect_blobs(
 
 def _holds_a_crop(classifier: Classifier, frame: np.ndarray, blob: Region) -> bool:
     """A crop that touches a weed shares its blob, and may be outvoted in the picture of the whole."""
-    return any(map(classifier.is_crop, classifier.read(cut_out(frame, box) for box in _ends(blob, frame))))
+    ends = (cut_out(frame, box, classifier.bundle.vegetation.room) for box in _ends(blob, frame))
+    return any(map(classifier.is_crop, classifier.read(ends)))
 
 
 def _ends(blob: Region, frame: np.ndarray) -> list[Box]:

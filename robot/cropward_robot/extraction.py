@@ -14,7 +14,6 @@ from cropward_robot.vegetation import Vegetation
 _LEAST_AREA, _GAP = 40, 5
 _LEAST_RATIO = 0.125
 """The paper's T_ratio: a box that is narrower is a band, such as a hose or a cut leaf."""
-_BORDER = 0.05
 
 
 class CutOut(NamedTuple):
@@ -34,13 +33,13 @@ def is_band(blob: Region) -> bool:
 
 def extract(frame: np.ndarray, vegetation: Vegetation, light: float | None = None) -> list[CutOut]:
     boxes = [blob.box(frame) for blob in find_blobs(frame, vegetation, light) if not is_band(blob)]
-    return [CutOut(box, cut_out(frame, box)) for box in boxes]
+    return [CutOut(box, cut_out(frame, box, vegetation.room)) for box in boxes]
 
 
-def cut_out(frame: np.ndarray, box: Box) -> np.ndarray:
+def cut_out(frame: np.ndarray, box: Box, room: float) -> np.ndarray:
     """A square around the box, kept within the frame, as a working copy with its outlines sharpened."""
     left, top, right, bottom = box
-    side = max(2, round(max(right - left, bottom - top) * (1 + 2 * _BORDER)))
+    side = max(2, round(max(right - left, bottom - top) * room))
     y, x = (
         max(0, min((start + end - side) // 2, size - side))
         for start, end, size in ((top, bottom, frame.shape[0]), (left, right, frame.shape[1]))

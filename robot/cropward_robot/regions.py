@@ -62,4 +62,7 @@ def disc(radius: int) -> np.ndarray:
 
 def widened(values: np.ndarray, margin: float) -> np.ndarray:
     """Each value as the highest within `margin`, a share of the longer side that counts as at least `MARGIN`."""
-    return cv2.dilate(values, disc(ceil(max(values.shape) * min(max(margin, MARGIN), 1) - 1e-6)))
+    reach = max(values.shape) * min(max(margin, MARGIN), 1)
+    steps = np.arange(-ceil(reach), ceil(reach) + 1)
+    gaps = np.maximum(np.abs(steps) - 1, 0)  # From edge to edge.
+    return cv2.dilate(values, (np.hypot(gaps[:, None], gaps) < reach).view(np.uint8))

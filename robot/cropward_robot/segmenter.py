@@ -63,7 +63,7 @@ class Segmenter:
         for region in weeds:
             region.paint(treated)
         kept = (survey.mean[-2] < 0.5) & (treated == 0)
-        is_crop = kept & (survey.crop > survey.weed + survey.mean[-1])
+        is_crop = kept & (survey.crop > 1 - LEAST_THRESHOLD)
         # The opening leaves out the rim that every crop and weed has.
         unsure = cv2.morphologyEx((kept & ~is_crop).view(np.uint8), cv2.MORPH_OPEN, disc(1))
         groups = {"weed": weeds, "crop": regions(is_crop, _LEAST_CELLS), "unknown": regions(unsure, _LEAST_CELLS)}

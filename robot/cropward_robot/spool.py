@@ -48,7 +48,7 @@ class Spool:
         self._count(bundle, plants)
         unsure = (plant for plant in plants if plant.group == "unknown")
         for plant in sorted(unsure, key=lambda each: sum(each.box[:2]) - sum(each.box[2:]))[:_FROM_EACH_FRAME]:
-            self._keep(bundle, cut_out(frame, plant.box), plant)
+            self._keep(bundle, cut_out(frame, plant.box, bundle.vegetation.room), plant)
 
     def _keep(self, bundle: Bundle, pixels: np.ndarray, decision: Decision | Plant) -> None:
         guess = {"guess": decision.label, "confidence": decision.confidence}

@@ -31,6 +31,8 @@ class Vegetation:
     """For `hsv`."""
     bands: tuple[str, ...] = ()
     """For `ndvi`: what each of the three channels holds."""
+    room: float = 1.1
+    """A cut-out's side over its plant's, as in the pictures that the members know."""
 
     def mask(self, rgb: np.ndarray, light: float | None = None) -> np.ndarray:
         """255 on plants. `light` is a sensor's value, and counts if the ranges were fitted with that sensor."""
