@@ -22,6 +22,7 @@ _STARTERS = (
     Candidate("mobilenetv4", 96, 32, 4, frozen=2, learning_rate=0.003),
     Candidate("mobilenetv4", 112, 48, 2, frozen=2, learning_rate=0.003),
     Candidate("mobilenetv3", 96, 32, 4, frozen=2, learning_rate=0.003),
+    Candidate("mobilenetv4", 112, 32, 3, frozen=1, learning_rate=0.003),
     Candidate("conv", 80, 16, 2),
     Candidate("dilated", 80, 16, 1),
     Candidate("vanilla", 80, 16, 1),

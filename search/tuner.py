@@ -17,7 +17,6 @@ import numpy as np
 
 from core.spec import Configuration
 from search.blocks import candidate_of
-from search.families import size
 from search.learner import Learner, Task, joint_loss
 from search.oracle import OBJECTIVE, CappedOracle
 from search.plan import Halving, shares
@@ -63,6 +62,8 @@ class Tuner:
     finished: Callable[[Trial], None]
     """Called after each of a trial's rungs."""
     trials: list[Trial] = field(default_factory=list)
+    _paces: dict[str, float] = field(default_factory=dict)
+    """The first trial's seconds for an image, on each task."""
 
     def take(self, candidates: Sequence[Candidate]) -> list[Trial]:
         """These as the members-to-be, untried."""
@@ -93,7 +94,7 @@ class Tuner:
             trial = Trial(int(asked.trial_id), candidate_of(asked.hyperparameters))
             for task, share in zip(self.tasks, self._shares(), strict=True):
                 trial.learners[task.name] = self.learner(trial.candidate, trial.number, task, self.configuration)
-                self._train(trial, task, time.monotonic() + share * plan.trial_seconds * self._handicap(trial))
+                self._train(trial, task, share * plan.trial_seconds, handicapped=True)
             self.oracle.update_trial(asked.trial_id, {OBJECTIVE: trial.loss})
             asked.status = "COMPLETED"
             self.oracle.end_trial(asked)
@@ -104,21 +105,23 @@ class Tuner:
 
     def _second_rung(self, survivors: list[Trial], seconds: float) -> None:
         for task, share in zip(self.tasks, self._shares(), strict=True):
-            train = partial(self._train, task=task, end=time.monotonic() + share * seconds)
+            train = partial(self._train, task=task, seconds=share * seconds)
             side_by_side(train, survivors, len(survivors))
         for trial in survivors:
             trial.rung = 1
             self.finished(trial)
 
-    def _train(self, trial: Trial, task: Task, end: float) -> None:
-        trial.seconds += end - time.monotonic()
-        trial.learners[task.name].train(lambda: end)
-        trial.note(trial.learners[task.name])
+    def _train(self, trial: Trial, task: Task, seconds: float, handicapped: bool = False) -> None:
+        learner, start = trial.learners[task.name], time.monotonic()
+        learner.train(lambda: start + seconds * (self._handicap(learner) if handicapped else 1))
+        self._paces.setdefault(task.name, learner.seconds_per_image)
+        trial.seconds += time.monotonic() - start
+        trial.note(learner)
 
-    def _handicap(self, trial: Trial) -> float:
-        """A heavier model gets longer, or short trials would always favour what a long run leaves behind."""
-        first = candidate_of(self.oracle.trials[self.oracle.start_order[0]].hyperparameters)
-        return min(max(sqrt(size(trial.candidate, 1).work / size(first, 1).work), 0.6), 1.4)
+    def _handicap(self, learner: Learner) -> float:
+        """A slower model gets longer, or short trials would always favour what a long run leaves behind."""
+        first, pace = self._paces.get(learner.task.name), learner.seconds_per_image
+        return min(max(sqrt(pace / first), 0.6), 1.4) if first and pace else 1
 
     def _shares(self) -> list[float]:
         return shares([len(task.train) for task in self.tasks])
@@ -126,7 +129,9 @@ class Tuner:
     def _leaders(self, count: int) -> list[Trial]:
         ranked = sorted((trial for trial in self.trials if trial.learners), key=lambda trial: trial.loss)
         best_of_family = {trial.candidate.family: trial for trial in reversed(ranked)}
-        needed = [best_of_family[family] for family in self.families if family in best_of_family]
+        # Another family makes other mistakes, so the second best may add more to a team than it shows alone.
+        families = self.families or list(dict.fromkeys(trial.candidate.family for trial in ranked))[:2]
+        needed = [best_of_family[family] for family in families if family in best_of_family]
         return [*needed, *(trial for trial in ranked if trial not in needed)][:count]
 
     def _keep_only(self, kept: list[Trial]) -> None:
