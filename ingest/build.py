@@ -12,7 +12,7 @@ from ingest.copies import SIDE, find_copies, thumbnail
 from ingest.dataset import Entry, Locate, Manifest, read_pixels
 from ingest.folders import ClassFolders
 from ingest.light import sensor_values
-from ingest.masks import MaskedFrames, has_masks
+from ingest.masks import MaskedFrames, are_frames
 from ingest.sources import SourceFile, open_source
 from ingest.splits import assign_splits, frame_label
 
@@ -29,7 +29,7 @@ class Built:
 
 
 def reader_of(files: list[SourceFile], mask_classes: str) -> ClassFolders | MaskedFrames:
-    if mask_classes and has_masks(files):
+    if mask_classes and are_frames(files):
         return MaskedFrames(files, MaskClasses.parse(mask_classes))
     return ClassFolders(files)
 

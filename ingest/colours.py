@@ -1,19 +1,22 @@
-"""Fit the HSV range of plants for each cluster of light level (our reading of Jiang et al., Equation 1)."""
+"""Fit plant extraction to images: for HSV, a range for each cluster of light (after Jiang et al., Equation 1)."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from cropward_robot.vegetation import Colours, Vegetation, brightness
+from cropward_robot.vegetation import Colours, Vegetation, brightness, otsu
 
 _CLUSTERS = 4
 _LIGHT_RATIO = 1.4
 """Clusters that differ by less are one."""
 _BINS, _STEPS = (36, 32, 16), (5, 8, 16)
 _LEAST_PLANT = 0.002
+_OF_POOLED = 0.8
+"""An index's floor, as a share of Otsu's threshold over all the samples together."""
 _DIMMER = 0.004
 """The F1 that it is worth to reach a bin further into shade, where a crop would else be half found."""
 _ANY_GREEN = Colours(128, None, (35, 60, 30), (90, 255, 255))
@@ -27,12 +30,17 @@ class Sample(NamedTuple):
 
 
 def fit_vegetation(method: str, bands: Sequence[str], samples: Iterable[Sample]) -> Vegetation:
+    samples, by_index = list(samples), Vegetation("exg" if method == "hsv" else method, bands=tuple(bands))
+    if not samples:
+        return by_index
+    pooled = otsu(np.concatenate([by_index.index(each.rgb)[::2, ::2].ravel() for each in samples])[None]) / 255
+    by_index = replace(by_index, floor=max(by_index.floor, _OF_POOLED * pooled))
     if method != "hsv":
-        return Vegetation(method, bands=tuple(bands))
-    described = [(_histogram(each), brightness(each.rgb), each.sensor) for each in samples]
-    if not described:
-        return Vegetation(method, (_ANY_GREEN,))
-    histograms, levels, sensors = zip(*described, strict=True)
+        return by_index
+    histograms = [
+        _histogram(each.rgb, by_index.mask(each.rgb) if each.plant is None else each.plant) for each in samples
+    ]
+    levels, sensors = [brightness(each.rgb) for each in samples], [each.sensor for each in samples]
     measured = None not in sensors
     light = np.log1p(np.array(sensors if measured else levels))
     clusters = _clusters(light)
@@ -53,10 +61,9 @@ def _clusters(light: np.ndarray) -> np.ndarray:
     return apart if apart.max() <= _CLUSTERS else fcluster(tree, _CLUSTERS, "maxclust")
 
 
-def _histogram(sample: Sample) -> np.ndarray:
+def _histogram(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Of the soil's pixels and of the plants'."""
-    plant = (Vegetation("exg").mask(sample.rgb) if sample.plant is None else sample.plant) > 0
-    hsv = [cv2.cvtColor(sample.rgb, cv2.COLOR_RGB2HSV)]
+    hsv, plant = [cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)], mask > 0
     parts = (part.view(np.uint8) for part in (~plant, plant))
     return np.array([cv2.calcHist(hsv, [0, 1, 2], part, _BINS, [0, 180, 0, 256, 0, 256]) for part in parts])
 

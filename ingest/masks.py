@@ -28,8 +28,13 @@ _CHANCE_PIXELS = 8
 Key = tuple[str, ...]
 
 
-def has_masks(files: list[SourceFile]) -> bool:
-    return all(any(_key(file, folder) for file in files) for folder in ("images", "masks"))
+def is_mask(file: SourceFile) -> bool:
+    return bool(_key(file, "masks"))
+
+
+def are_frames(files: list[SourceFile]) -> bool:
+    """Class folders may be wrapped in an `images/` too, but then it holds no image itself."""
+    return any(is_mask(file) or (_key(file, "images") and file.parts[-2].casefold() == "images") for file in files)
 
 
 class MaskedFrames(Reader):

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from core.taxonomy import Taxonomy
-from cropward_robot.images import CELL, model_input, normalise, working_frame
+from cropward_robot.images import CELL, model_input, normalise
 from ingest.dataset import Entry, Locate, Manifest, read_mask, read_pixels
 
 _PLANT_SHARE = 0.2
@@ -101,7 +101,7 @@ class Frames(Pictures):
 
     def inputs(self, side: int) -> Iterator[np.ndarray]:
         """Whole, whatever `side` a member trains on."""
-        return (normalise(working_frame(frame, max(frame.shape))) for frame in self)
+        return map(normalise, self)
 
 
 def pictures_of(manifest: Manifest, locate: Locate, split: str | None = None) -> Images | Frames:

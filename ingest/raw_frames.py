@@ -8,6 +8,7 @@ from cropward_robot.errors import CropwardError
 from cropward_robot.files import is_image
 from cropward_robot.images import decode
 from ingest.light import is_light_table
+from ingest.masks import is_mask
 from ingest.reading import Picture, Reader
 from ingest.sources import SourceFile
 
@@ -17,9 +18,13 @@ class RawFrames(Reader):
 
     def __init__(self, files: list[SourceFile]) -> None:
         super().__init__()
-        self._files = [file for file in files if is_image(file.name)]
+        self._files = []
         for file in files:
-            if not (is_image(file.name) or is_light_table(file)):
+            if is_mask(file):
+                self.skip(file, "it is a mask")
+            elif is_image(file.name):
+                self._files.append(file)
+            elif not is_light_table(file):
                 self.skip(file, "it is not an image file")
         if not self._files:
             raise CropwardError("There are no images. Pack JPEG, PNG, TIFF, WebP or BMP frames.")

@@ -107,6 +107,7 @@ def test_a_frame_that_cannot_be_used_is_listed(build):
         (frames(6), "weed=1,beet=1", "1 twice"),
         (frames(6), "weed=1,maize=2", "The classes are: maize, weed"),
         (frames(6), "weed=1,soil=2,beet=3", "0 show a crop"),
+        ({name.replace("masks", "labels"): each for name, each in frames(6).items()}, MASK_CLASSES, "in masks/"),
         (frames(4), MASK_CLASSES, "Too few frames"),
         ({**frames(6), "images/0-0.jpg": encoded(PHOTO)}, MASK_CLASSES, "have one name"),
         ({**frames(6), "light.csv": b"file,light\n0-0.png,bright"}, MASK_CLASSES, "'bright'"),

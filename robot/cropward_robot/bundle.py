@@ -150,12 +150,12 @@ def _familiarity(manifest: dict[str, Any], read: Callable[[str], bytes]) -> Fami
     return Familiarity(projection, known, int(gate["known_weeds"]), float(gate["floor"]), float(gate["weed_floor"]))
 
 
-def _vegetation(method: str, colours: list[dict[str, Any]], bands: list[str], room: float) -> Vegetation:
+def _vegetation(method: str, colours: list[dict[str, Any]], bands: list[str], floor: float, room: float) -> Vegetation:
     _require(method in METHODS, "its plant extraction is not known")
     _require(method != "hsv" or bool(colours), "it has no colour ranges")
     _require(method != "ndvi" or {"nir", "red"} <= set(bands[:3]), "it has no bands")
     ranges = (Colours(each["brightness"], each["sensor"], tuple(each["low"]), tuple(each["high"])) for each in colours)
-    return Vegetation(method, tuple(ranges), tuple(bands), float(room))
+    return Vegetation(method, tuple(ranges), tuple(bands), float(floor), float(room))
 
 
 def _require(holds: bool, otherwise: str) -> None:

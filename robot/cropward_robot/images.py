@@ -103,7 +103,8 @@ def normalise(rgb: np.ndarray, out: np.ndarray | None = None, means: Sequence[fl
     """
     red, green, blue = (3 / max(mean, 1) for mean in means or cv2.mean(rgb)[:3])
     matrix = np.array([[red, 0, 0, -3], [0, green, 0, -3], [0, 0, blue, -3]])
-    return cv2.transform(rgb.astype(np.float32), matrix, out)
+    values = rgb.astype(np.float32)
+    return cv2.transform(values, matrix, values if out is None else out)
 
 
 def model_input(working: np.ndarray, side: int) -> np.ndarray:

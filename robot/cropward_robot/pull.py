@@ -18,6 +18,7 @@ from cropward_robot.files import write_whole
 from cropward_robot.rest import connect, problem, reaching
 
 CURRENT, KEY = "current.bundle", "trusted.key"
+_MOST_INTERVALS = 24
 
 
 def pull(url: str, model: str, folder: Path, token: str) -> int | None:
@@ -61,17 +62,21 @@ def report(url: str, folder: Path, token: str, seconds: float) -> int:
 
 
 def watch(pull_once: Callable[[], None], interval: float, warn: Callable[[str], None]) -> None:
-    """Pull for ever. A robot is often out of reach, so an error is told once and then tried again."""
-    told = None
+    """Pull for ever. A robot is often out of reach, so an error is told once and then tried again.
+
+    A bundle that is refused is asked for less and less often, since each try downloads it whole.
+    """
+    told, intervals = None, 1
     while True:
         try:
             pull_once()
-            told = None
+            told, intervals = None, 1
         except (CropwardError, OSError) as error:
+            intervals = min(2 * intervals, _MOST_INTERVALS) if isinstance(error, BundleError) else 1
             if str(error) != told:
                 told = str(error)
                 warn(told)
-        time.sleep(interval)
+        time.sleep(intervals * interval)
 
 
 def _trusted(bundle: Bundle, pinned: Path) -> str:

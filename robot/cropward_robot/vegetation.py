@@ -8,8 +8,6 @@ import cv2
 import numpy as np
 
 METHODS = ("hsv", "exg", "ndvi")
-_LEAST_INDEX = {"exg": 0.08, "ndvi": 0.1}
-"""Otsu's method splits any frame in two. What lies under this is soil all the same."""
 _DARK = 60
 """Added to an index's denominator, so that noise in a shadow does not look like a plant."""
 
@@ -31,6 +29,8 @@ class Vegetation:
     """For `hsv`."""
     bands: tuple[str, ...] = ()
     """For `ndvi`: what each of the three channels holds."""
+    floor: float = 0.08
+    """For `exg` and `ndvi`. Otsu's method splits any frame in two, but what lies under this is soil all the same."""
     room: float = 1.1
     """A cut-out's side over its plant's, as in the pictures that the members know."""
 
@@ -39,10 +39,14 @@ class Vegetation:
         if self.method == "hsv":
             colours = self._colours_for(rgb, light)
             return cv2.inRange(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV), colours.low, colours.high)
-        index = excess_green(rgb) if self.method == "exg" else self._ndvi(rgb)
-        levels = cv2.convertScaleAbs(cv2.max(index, 0), alpha=255)
-        otsu, _ = cv2.threshold(levels, 0, 255, cv2.THRESH_OTSU)
-        return cv2.compare(levels, max(otsu, 255 * _LEAST_INDEX[self.method]), cv2.CMP_GT)
+        levels = self.index(rgb)
+        return cv2.compare(levels, max(otsu(levels), 255 * self.floor), cv2.CMP_GT)
+
+    def index(self, rgb: np.ndarray) -> np.ndarray:
+        """ExG or NDVI, from 0 to 255. Where a colour cast makes the soil's negative, it counts from the soil's."""
+        index = self._ndvi(rgb) if self.method == "ndvi" else excess_green(rgb)
+        soil = min(float(np.median(index[::8, ::8])), 0)
+        return cv2.convertScaleAbs(np.maximum(index - soil, 0), alpha=255)
 
     def _colours_for(self, rgb: np.ndarray, light: float | None) -> Colours:
         if light is not None and all(each.sensor is not None for each in self.colours):
@@ -59,6 +63,10 @@ def excess_green(rgb: np.ndarray) -> np.ndarray:
     """2g - r - b, on the channels' shares of their sum."""
     red, green, blue = (channel.astype(np.float32) for channel in cv2.split(rgb))
     return (2 * green - red - blue) / (red + green + blue + _DARK)
+
+
+def otsu(levels: np.ndarray) -> float:
+    return cv2.threshold(levels, 0, 255, cv2.THRESH_OTSU)[0]
 
 
 def brightness(rgb: np.ndarray) -> float:
