@@ -1,7 +1,11 @@
 """The whole story on generated images, through the REST API as any client would tell it."""
 
+import json
 import tempfile
 from pathlib import Path
+from urllib.parse import urlencode
+
+import httpx
 
 from cli.client import Client
 from cli.generated import CROPS, write_class_folders
@@ -34,6 +38,8 @@ def tell_story(service: Service) -> None:
         versions = client.versions_made(search["job"])
         for version in versions:
             say(f"   version {version['version']}, {version['objective'].upper():3}: {gate.headline(version)}")
+        if link := _comparison_link(service, [version["mlflow_run_id"] for version in versions]):
+            say(f"   Side by side in MLflow: {link}")
 
         best = min(versions, key=lambda each: (gate.refusal(each, None) is not None, each["validation_loss"]))
         say(f"3. Approving version {best['version']}. {best['next_step']}")
@@ -45,3 +51,14 @@ def tell_story(service: Service) -> None:
         client.call("DELETE", client.path("tokens", token["id"]))
         scores, _ = evaluate(Ensemble.load(robot / CURRENT), unseen)
         say(f"   On {scores.images} new generated pictures: {gate.headline(scores.model_dump())}.")
+
+
+def _comparison_link(service: Service, runs: list[str | None]) -> str | None:
+    """None while MLflow has not caught up."""
+    if None in runs:
+        return None
+    url = service.settings.mlflow_url
+    run = httpx.get(f"{url}/api/2.0/mlflow/runs/get", params={"run_id": runs[0]}, timeout=60, trust_env=False).json()
+    query = {"runs": runs, "experiments": [run["run"]["info"]["experiment_id"]]}
+    encoded = urlencode({key: json.dumps(value, separators=(",", ":")) for key, value in query.items()})
+    return f"{url}/#/compare-runs?{encoded}&workflowType=machine_learning"
