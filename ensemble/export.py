@@ -1,7 +1,8 @@
 """A Keras member as a LiteRT model."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import keras
@@ -21,34 +22,42 @@ _RANGE_IMAGES, _RANGE_FRAMES = 100, 6
 class Exported(NamedTuple):
     model: bytes
     precision: str
-
-
-class _Tried(NamedTuple):
-    accuracy: float
-    expected_accuracy: float
-    """The mean probability of the true class."""
+    probabilities: np.ndarray
+    """On the validation plants, or on the cells of plants in the validation frames."""
     seconds: float
+    """Of processor time, for those."""
 
 
 def export_member(
     model: keras.Model, train: Images | Frames, validation: Images | Frames, in_time: Callable[[], bool]
-) -> Exported:
-    """In int8 if there is time to try it and it loses no more than `MAX_INT8_LOSS` of validation accuracy.
-
-    Among a few hundred images one flipped answer is over that limit, and flips go both ways, so the expected
-    accuracy may meet it instead. A model that int8 makes slower, for want of a quick kernel, stays in float32.
-    """
+) -> list[Exported]:
+    """In float32; and in int8 too, if there is time for it and it is not slower for want of a quick kernel."""
     converter, side = _converter(model), model.input_shape[1]
-    full = converter().convert()
-    frames = isinstance(train, Frames)
-    if in_time():
-        some = train.at_most(_RANGE_FRAMES if frames else _RANGE_IMAGES)
-        small = _quantised(converter(), some.inputs(side))
-        before, after = _tried(full, validation, side), _tried(small, validation, side)
-        loss = min(before.accuracy - after.accuracy, before.expected_accuracy - after.expected_accuracy)
-        if loss <= (MAX_INT8_LOSS_IN_FRAMES if frames else MAX_INT8_LOSS) and after.seconds <= before.seconds:
-            return Exported(small, "int8")
-    return Exported(full, "float32")
+    full = _tried(converter().convert(), "float32", validation, side)
+    if not in_time():
+        return [full]
+    some = train.at_most(_RANGE_FRAMES if isinstance(train, Frames) else _RANGE_IMAGES)
+    small = _tried(_quantised(converter(), some.inputs(side)), "int8", validation, side)
+    return [full, small] if small.seconds <= full.seconds else [full]
+
+
+def quickest_team(choices: Sequence[Sequence[Exported]], validation: Images | Frames) -> Sequence[Exported]:
+    """One export of each member, so that together they lose no more than `MAX_INT8_LOSS` of validation accuracy.
+
+    Among a few hundred images one flipped answer is over that limit, and flips go both ways, so the mean
+    probability of the true class may meet it instead.
+    """
+    labels = validation.labels[validation.labels >= 0]
+    limit = MAX_INT8_LOSS_IN_FRAMES if isinstance(validation, Frames) else MAX_INT8_LOSS
+
+    def accuracies(team: Sequence[Exported]) -> np.ndarray:
+        mean = np.mean([each.probabilities for each in team], axis=0)
+        right = mean[:, : len(validation.taxonomy.classes)].argmax(axis=1) == labels
+        return np.array([right.mean(), mean[np.arange(len(labels)), labels].mean()])
+
+    full = [each[0] for each in choices]
+    teams = sorted(product(*choices), key=lambda team: sum(each.seconds for each in team))
+    return next((team for team in teams if min(accuracies(full) - accuracies(team)) <= limit), full)
 
 
 def as_float32(model: keras.Model) -> bytes:
@@ -75,12 +84,10 @@ def _converter(model: keras.Model) -> Callable[[], Any]:
     return lambda: tf.lite.TFLiteConverter.from_concrete_functions([frozen])
 
 
-def _tried(model: bytes, pictures: Images | Frames, side: int) -> _Tried:
+def _tried(model: bytes, precision: str, pictures: Images | Frames, side: int) -> Exported:
     member = LiteMember(model)
     member.run(next(pictures.inputs(side)))  # The first run also lays the tensors out.
     start = time.thread_time()
     logits = np.concatenate([member.run(image)[0].reshape(-1, member.widths[0]) for image in pictures.inputs(side)])
     seconds = time.thread_time() - start
-    probabilities, labels = softmax(logits[pictures.labels >= 0], axis=1), pictures.labels[pictures.labels >= 0]
-    right = probabilities[:, : len(pictures.taxonomy.classes)].argmax(axis=1) == labels
-    return _Tried(float(right.mean()), float(probabilities[np.arange(len(labels)), labels].mean()), seconds)
+    return Exported(model, precision, softmax(logits[pictures.labels >= 0], axis=1), seconds)

@@ -133,17 +133,26 @@ def test_halving_scores_every_dataset_carries_weights_and_frees_the_rest(task, t
     assert sum(type(each) is Learner for each in gc.get_objects()) == 6
 
 
-def test_the_exported_model_answers_as_the_trained_one(task, monkeypatch):
+def test_the_exported_model_answers_as_the_trained_one(task):
     learner = Learner.of(Candidate("dilated", 48, 8, 2), task, Configuration("dm", "sampled"), seed=0)
     learner.train(for_seconds(3))
     assert learner.train_images < len(task.train)
-    monkeypatch.setattr(export, "MAX_INT8_LOSS", -2)
-    exported = export.export_member(learner.model, task.train, task.validation, lambda: True)
+    exported, *_ = export.export_member(learner.model, task.train, task.validation, lambda: True)
     assert exported.precision == "float32"
     probabilities, _ = run_members([LiteMember(exported.model)], task.validation)
     np.testing.assert_allclose(probabilities[0], learner.probabilities, atol=1e-3)
     uncalibrated = Ensemble(assemble([exported.model], task.train, task.validation, "group"))
     assert {decision.action for decision in uncalibrated.classify(task.train)} == {"keep"}
+
+
+def test_int8_is_used_for_each_member_that_the_ensemble_can_afford_it_for(task):
+    right = np.eye(task.outputs)[task.validation.labels]
+
+    def member(int8_answers):
+        return [export.Exported(b"", "float32", 0.4 * right, 2), export.Exported(b"", "int8", int8_answers, 1)]
+
+    team = export.quickest_team([member(0.4 * right), member(np.roll(right, 1, axis=1))], task.validation)
+    assert [each.precision for each in team] == ["int8", "float32"]
 
 
 @pytest.mark.parametrize(("max_ms", "members"), [(0.5, 3), (0.01, 0)])

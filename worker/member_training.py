@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from ensemble.export import Exported, export_member
+from ensemble.export import Exported, export_member, quickest_team
 from search.learner import Learner
 from search.runtime import side_by_side
 from search.space import PRETRAINED, Candidate
@@ -47,13 +47,13 @@ def train_members(
         setup = sum(each.setup_seconds for each in learners) * len(makers) / len(learners)
         return deadline - scoring_seconds() - _EXPORT_PER_SETUP * setup
 
-    def train(make: Callable[[], Learner]) -> Trained:
+    def train(make: Callable[[], Learner]) -> tuple[Learner, list[Exported]]:
         learner = make()
         learners.append(learner)
         learner.train(training_end, _CURVE_POINTS)
         task = learner.task
         # Scoring in int8 saves about the time that the conversion takes.
-        exported = export_member(learner.model, task.train, task.validation, lambda: time.monotonic() < deadline)
-        return Trained(learner, exported)
+        return learner, export_member(learner.model, task.train, task.validation, lambda: time.monotonic() < deadline)
 
-    return side_by_side(train, makers, len(makers))
+    trained, exports = zip(*side_by_side(train, makers, len(makers)), strict=True)
+    return list(map(Trained, trained, quickest_team(exports, trained[0].task.validation)))
