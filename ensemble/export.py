@@ -36,8 +36,7 @@ def export_member(
     full = _tried(converter().convert(), "float32", validation, side)
     if not in_time():
         return [full]
-    some = train.at_most(_RANGE_FRAMES if isinstance(train, Frames) else _RANGE_IMAGES)
-    small = _tried(_quantised(converter(), some.inputs(side)), "int8", validation, side)
+    small = _tried(_quantised(converter(), _typical(train, side)), "int8", validation, side)
     return [full, small] if small.seconds <= full.seconds else [full]
 
 
@@ -66,6 +65,14 @@ def as_float32(model: keras.Model) -> bytes:
 
 def as_int8(model: keras.Model, examples: Iterable[np.ndarray]) -> bytes:
     return _quantised(_converter(model)(), examples)
+
+
+def _typical(train: Images | Frames, side: int) -> list[np.ndarray]:
+    """Inputs to set int8's ranges by. A few plants with bright spots would coarsen the steps for all the others."""
+    if isinstance(train, Frames):
+        return list(train.at_most(_RANGE_FRAMES).inputs(side))
+    inputs = sorted(train.at_most(_RANGE_IMAGES).inputs(side), key=np.max)
+    return inputs[: (len(inputs) + 1) // 2]
 
 
 def _quantised(converter: Any, examples: Iterable[np.ndarray]) -> bytes:
