@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from cropward_robot.errors import BundleError
 from cropward_robot.member import LiteMember, softmax
 from ingest.pictures import Frames, Images
 
@@ -31,12 +32,15 @@ class Exported(NamedTuple):
 def export_member(
     model: keras.Model, train: Images | Frames, validation: Images | Frames, in_time: Callable[[], bool]
 ) -> list[Exported]:
-    """In float32; and in int8 too, if there is time for it and it is not slower for want of a quick kernel."""
+    """In float32; and in int8 too, if there is time for it and it runs and is not slower."""
     converter, side = _converter(model), model.input_shape[1]
     full = _tried(converter().convert(), "float32", validation, side)
     if not in_time():
         return [full]
-    small = _tried(_quantised(converter(), _typical(train, side)), "int8", validation, side)
+    try:
+        small = _tried(_quantised(converter(), _typical(train, side)), "int8", validation, side)
+    except (BundleError, RuntimeError):  # LiteRT refuses some of the scales that its own converter chooses.
+        return [full]
     return [full, small] if small.seconds <= full.seconds else [full]
 
 

@@ -11,6 +11,7 @@ from search.augmentation import spoilt, troubled
 
 _ANYWHERE, _CROWDED, _SPOILT = 0.1, 0.5, 0.08
 """The shares of patches that need not show a plant, that get another's plants on top, and that teach `unknown`."""
+_SHADED = 0.3
 _OF_A_PLANT = 0.4
 """A plant's picture is about this share of a patch, and blurs are sized by it."""
 
@@ -39,6 +40,8 @@ def patches(
             if rng.random() < _SPOILT:
                 shown, label[:] = spoilt(shown, rng, _OF_A_PLANT), soil + 1
                 means = np.array(cv2.mean(shown)[:3])
+            if rng.random() < _SHADED:  # A shadow over part of a frame leaves a patch all darker, or all lighter.
+                means *= np.exp(rng.uniform(-0.6, 0.8))
             # Another frame has other means, with more or less of it covered by plants.
             normalise(shown, place, (means * np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.02, 3))).tolist())
         yield inputs, one_hot[labels.ravel()]

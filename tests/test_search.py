@@ -145,6 +145,12 @@ def test_the_exported_model_answers_as_the_trained_one(task):
     assert {decision.action for decision in uncalibrated.classify(task.train)} == {"keep"}
 
 
+def test_an_int8_model_that_does_not_load_leaves_float32(task, monkeypatch):
+    monkeypatch.setattr(export, "_quantised", lambda *_: b"no model")
+    exports = export.export_member(build_member(TINY, task.outputs), task.train, task.validation, lambda: True)
+    assert [each.precision for each in exports] == ["float32"]
+
+
 def test_int8_is_used_for_each_member_that_the_ensemble_can_afford_it_for(task):
     right = np.eye(task.outputs)[task.validation.labels]
 
