@@ -15,7 +15,7 @@ from cropward_robot.commands import Duration
 
 @click.command(context_settings={"show_default": True})
 @click.option("--images", default=2000, help="In the smaller dataset.")
-@click.option("--budget", type=Duration(), default="45s")
+@click.option("--budget", type=Duration(), default="35s")
 def main(images: int, budget: float) -> None:
     """Train one architecture on each."""
     for count in (images, 10 * images):

@@ -50,7 +50,7 @@ def quickest_team(choices: Sequence[Sequence[Exported]], validation: Images | Fr
     Among a few hundred images one flipped answer is over that limit, and flips go both ways, so the mean
     probability of the true class may meet it instead.
     """
-    labels = validation.labels[validation.labels >= 0]
+    labels = validation.plant_labels
     limit = MAX_INT8_LOSS_IN_FRAMES if isinstance(validation, Frames) else MAX_INT8_LOSS
 
     def accuracies(team: Sequence[Exported]) -> np.ndarray:

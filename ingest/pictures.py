@@ -70,6 +70,10 @@ class Images(Pictures):
     def is_crop(self) -> np.ndarray:
         return self.taxonomy.is_crop[self.labels]
 
+    @property
+    def plant_labels(self) -> np.ndarray:
+        return self.labels
+
     def inputs(self, side: int) -> Iterator[np.ndarray]:
         return (model_input(image, side) for image in self)
 
@@ -98,6 +102,11 @@ class Frames(Pictures):
     def labels(self) -> np.ndarray:
         """Of every cell of `inputs`, with -1 for soil."""
         return np.concatenate([cells(self.mask(index)).ravel() for index in range(len(self))]).astype(int) - 1
+
+    @property
+    def plant_labels(self) -> np.ndarray:
+        """Soil is not scored."""
+        return self.labels[self.labels >= 0]
 
     def inputs(self, side: int) -> Iterator[np.ndarray]:
         """Whole, whatever `side` a member trains on."""

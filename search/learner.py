@@ -23,6 +23,8 @@ from search.space import Candidate
 from search.task import Task
 
 _WARM_UP = 0.1
+_CURVE_IMAGES = 300
+"""For each point of a curve but the last. More would take a short budget's time from training."""
 # Building and tracing hold Python's lock anyway, and Keras's seed is global.
 _BUILDING = threading.Lock()
 
@@ -86,8 +88,9 @@ class Learner:
                     pace = (time.monotonic() - begun) / len(inputs)
                     self.seconds_per_image += (pace - self.seconds_per_image) * (0.05 if self.seconds_per_image else 1)
                 self.images_seen += len(inputs)
-            self._note({name: float(np.mean(values)) for name, values in totals.items()})
-        self.seconds += time.monotonic() - start
+                self.seconds += time.monotonic() - begun
+            validation = self.task.validation if point == points else self.task.validation.at_most(_CURVE_IMAGES)
+            self._note({name: float(np.mean(values)) for name, values in totals.items()}, validation)
 
     def predict(self, images: Images | Frames) -> np.ndarray:
         """Probabilities for each plant, or for each cell of each frame."""
@@ -106,9 +109,8 @@ class Learner:
 
         return tf.function(answer, autograph=False).get_concrete_function(tf.TensorSpec(self.model.input_shape))
 
-    def _note(self, measured: dict[str, float]) -> None:
-        validation, labels = self.task.validation, self.task.validation_labels
-        is_crop = validation.taxonomy.is_crop
+    def _note(self, measured: dict[str, float], validation: Images | Frames) -> None:
+        labels, is_crop = validation.plant_labels, validation.taxonomy.is_crop
         self.probabilities = np.nan_to_num(self.predict(validation))[validation.labels >= 0]
         likeliest = self.probabilities[:, : len(is_crop)].argmax(axis=1)
         measured["epoch"] = self.images_seen / self.train_images
@@ -136,7 +138,9 @@ class Learner:
 
 def joint_loss(learners: Sequence[Learner]) -> float:
     """Of the learners' mean answer on their task's validation images."""
-    return log_loss(np.mean([each.probabilities for each in learners], axis=0), learners[0].task.validation_labels)
+    return log_loss(
+        np.mean([each.probabilities for each in learners], axis=0), learners[0].task.validation.plant_labels
+    )
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:

@@ -40,11 +40,6 @@ class Task:
         """A frame's threshold is for a small chance of a crop, which much label smoothing would drown."""
         return 0.01 if self.frames else 0.1
 
-    @property
-    def validation_labels(self) -> np.ndarray:
-        """Soil is not scored."""
-        return self.validation.labels[self.validation.labels >= 0]
-
     def feed(self, side: int, zoom: float, batch: int, configuration: Configuration, seed: int) -> tuple[Batches, int]:
         """Endless batches, and how many of their images make an epoch."""
         sampled = configuration.data_usage == "sampled"
