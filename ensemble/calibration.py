@@ -20,7 +20,7 @@ _JUST_ABOVE = 1e-4
 
 THRESHOLDS = np.linspace(LEAST_THRESHOLD, 1.001, 502)
 """Those that a bundle of frames can have. The last removes nothing."""
-_RESERVE, _SURE = 0.15, 0.95
+_RESERVE, _SURE = 0.2, 0.95
 
 
 class Certificate(NamedTuple):
