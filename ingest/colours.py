@@ -19,6 +19,8 @@ _OF_POOLED = 0.8
 """An index's floor, as a share of Otsu's threshold over all the samples together."""
 _DIMMER = 0.004
 """The F1 that it is worth to reach a bin further into shade, where a crop would else be half found."""
+_GREY_BINS, _DARK_BINS = 5, 2
+"""Under these a pixel's hue is mostly noise, and a range that took it in would find plants in another field's soil."""
 _ANY_GREEN = Colours(128, None, (35, 60, 30), (90, 255, 255))
 
 
@@ -79,7 +81,8 @@ def _best_range(soil: np.ndarray, plant: np.ndarray) -> tuple[tuple[int, int, in
 
     found = within(plant)
     f1 = 2 * found / (found + within(soil) + plant.sum())
-    f1 -= _DIMMER * (np.arange(_BINS[1])[:, None] / 2 + np.arange(_BINS[2]))
+    f1 -= _DIMMER * np.arange(_BINS[2])
+    f1[:, :, :_GREY_BINS] = f1[..., :_DARK_BINS] = -1
     first, after, saturation, value = map(int, np.unravel_index(f1.argmax(), f1.shape))
     # Hues that no pixel has tie. The range takes them up to a bin past the plants', and not all the way to red.
     hues = np.flatnonzero(plant.sum(axis=(1, 2)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cropward_robot.images import FRAME_SIDE, working_copy, working_frame
+from cropward_robot.images import FRAME_SIDE, WORKING_SIDE, working_frame
 from cropward_robot.plants import Box
 from cropward_robot.regions import Region, disc, regions
 from cropward_robot.vegetation import Vegetation
@@ -44,5 +44,7 @@ def cut_out(frame: np.ndarray, box: Box, room: float) -> np.ndarray:
         max(0, min((start + end - side) // 2, size - side))
         for start, end, size in ((top, bottom, frame.shape[0]), (left, right, frame.shape[1]))
     )
-    square = working_copy(frame[y : y + side, x : x + side])
+    square = frame[y : y + side, x : x + side]
+    if side > WORKING_SIDE:
+        square = working_frame(square, WORKING_SIDE)
     return cv2.addWeighted(square, 1.3, cv2.GaussianBlur(square, (3, 3), 0), -0.3, 0)
