@@ -59,8 +59,9 @@ def quickest_team(choices: Sequence[Sequence[Exported]], validation: Images | Fr
         return np.array([right.mean(), mean[np.arange(len(labels)), labels].mean()])
 
     full = [each[0] for each in choices]
+    before = accuracies(full)
     teams = sorted(product(*choices), key=lambda team: sum(each.seconds for each in team))
-    return next((team for team in teams if min(accuracies(full) - accuracies(team)) <= limit), full)
+    return next((team for team in teams if min(before - accuracies(team)) <= limit), full)
 
 
 def as_float32(model: keras.Model) -> bytes:
