@@ -43,7 +43,7 @@ class FrontDoor:
             detail = "The token is missing, wrong or revoked. Send 'Authorization: Bearer TOKEN'."
             return await problem(401, detail, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
         scope.setdefault("state", {})["caller"] = caller
-        uploading = scope["path"] in ("/v1/datasets", "/v1/frames") and caller.may("engineer")
+        uploading = scope["path"] in ("/v1/datasets", "/v1/frames", "/v1/maps") and caller.may("engineer")
         limit = settings.MAX_UPLOAD_BYTES if uploading else _MAX_JSON_BYTES
         received = 0
 

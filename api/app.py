@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from api import datasets, jobs, models, problems, review, robots, searches, tokens
+from api import console, datasets, jobs, maps, models, problems, review, robots, searches, tokens
 from api.access import FrontDoor, needs
 from core.settings import Settings
 from cropward_robot.signing import public_key
@@ -30,6 +30,7 @@ def create_app(settings: Settings) -> FastAPI:
         models.router,
         robots.router,
         review.router,
+        maps.router,
         tokens.router,
     ):
         app.include_router(router, prefix="/v1", responses=refusals)
@@ -43,4 +44,5 @@ def create_app(settings: Settings) -> FastAPI:
     async def check_health() -> dict[str, str]:
         return {"status": "ok"}
 
+    console.install(app)
     return app

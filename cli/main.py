@@ -4,7 +4,7 @@ import signal
 
 import click
 
-from cli import local, remote
+from cli import calling, datasets, labelling, local, maps, operation, remote  # noqa: F401  (They fill COMMANDS.)
 from cropward_robot.commands import Commands, interrupt
 
 
@@ -16,5 +16,5 @@ def main() -> None:
         signal.signal(number, interrupt)
 
 
-for command in (*local.COMMANDS, *remote.COMMANDS):
+for command in (*local.COMMANDS, *maps.COMMANDS, *operation.COMMANDS, *calling.COMMANDS):
     main.add_command(command)

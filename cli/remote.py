@@ -1,57 +1,19 @@
 """The commands that call a running service. Those that answer with data print JSON."""
 
-import json
 import re
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from cli.homes import locate
-from cli.options import extraction_options, mask_classes_option, names, search_options, server_option
+from cli.calling import remote
+from cli.options import extraction_options, search_options
 from cropward_robot.commands import EXISTING, FOLDER, say
 
 if TYPE_CHECKING:
     from cli.client import Client
 
-COMMANDS: list[click.Command] = []
 VERSION = click.IntRange(1)
-
-
-def remote(function: Callable[..., Any]) -> Callable[..., None]:
-    """Make a command of a function that takes a client, and print what it returns."""
-
-    @server_option
-    @click.option(
-        "--home",
-        type=FOLDER,
-        envvar="CROPWARD_HOME",
-        help="Or the home of one on this machine.  [default: ~/.cropward]",
-    )
-    @wraps(function)
-    def run(server: str | None, home: Path | None, **arguments: Any) -> None:
-        from cli.client import Client
-
-        answer = function(Client(*locate(server, home)), **arguments)
-        if answer is not None:
-            click.echo(json.dumps(answer, indent=2, ensure_ascii=False))
-
-    COMMANDS.append(click.command()(run))
-    return run
-
-
-@remote
-@click.argument("source", metavar="DATASET", type=EXISTING)
-@names("--crops", required=True, help="The crop classes. The rest are weeds.")
-@click.option("--name", help="A name that exists gets a new version.  [default: the folder's or file's]")
-@mask_classes_option
-def upload(client: "Client", source: Path, crops: list[str], name: str | None, mask_classes: str) -> Any:
-    """Upload a folder or an archive, of class folders or of images/ and masks/."""
-    from cli.training import dataset_name
-
-    return client.upload(source, name or dataset_name(source), crops, mask_classes)
 
 
 @remote

@@ -11,6 +11,7 @@ from store.tables import Job
 TASK = "cropward.run_job"
 # Each queue has its own workers, so an upload never waits behind a search.
 SEARCHES, QUICK = "searches", "quick"
+_LONG = ("search", "map", "comparison")
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,6 @@ def create_queues(app: Celery) -> None:
 def publish(app: Celery, job: Job) -> None:
     """Announce a queued job. If that fails the job is still accepted, and the keeper announces it again."""
     try:
-        app.send_task(TASK, [job.id], queue=SEARCHES if job.kind == "search" else QUICK, retry=False)
+        app.send_task(TASK, [job.id], queue=SEARCHES if job.kind in _LONG else QUICK, retry=False)
     except Exception:
         log.exception("Could not publish job %s", job.id)

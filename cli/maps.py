@@ -1,0 +1,5 @@
+"""The commands for drone maps."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""The commands for running a service."""
+
+import click
+
+COMMANDS: list[click.Command] = []

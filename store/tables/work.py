@@ -1,0 +1,75 @@
+"""Jobs, and what they record as they run."""
+
+import time
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from store.tables.base import Table
+
+
+class Job(Table):
+    __tablename__ = "jobs"
+
+    kind: Mapped[str]
+    request: Mapped[dict[str, Any]]
+    state: Mapped[str] = mapped_column(default="queued", index=True)
+    progress: Mapped[float] = mapped_column(default=0.0)
+    message: Mapped[str] = mapped_column(default="Waiting for a worker")
+    result: Mapped[dict[str, Any] | None]
+    """Written in one transaction with all that the job made. A job that has it is never run again."""
+    error: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    cancelling: Mapped[bool] = mapped_column(default=False)
+    published_at: Mapped[float] = mapped_column(default=time.time)
+    lease_until: Mapped[float] = mapped_column(default=0.0)
+    started_at: Mapped[float | None]
+    expected_end: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+    @property
+    def seconds_left(self) -> float | None:
+        running = self.state == "running"
+        return max(0.0, self.expected_end - time.time()) if running and self.expected_end else None
+
+
+class Run(Table):
+    """A run for MLflow. It waits here until the mirror has copied its latest revision."""
+
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "pending", "created_at"),)
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    parent_id: Mapped[str | None] = mapped_column(ForeignKey("runs.id"))
+    name: Mapped[str]
+    status: Mapped[str] = mapped_column(default="FINISHED")
+    ended_at: Mapped[float | None]
+    content: Mapped[dict[str, Any]]
+    revision: Mapped[int] = mapped_column(default=0)
+    pending: Mapped[bool] = mapped_column(default=True)
+    mlflow_run_id: Mapped[str | None]
+
+
+class Search(Table):
+    """Its spec is its job's request."""
+
+    __tablename__ = "searches"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    job: Mapped[Job] = relationship(lazy="joined")
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"))
+    run: Mapped[Run] = relationship(lazy="joined")
+
+
+class Trial(Table):
+    __tablename__ = "trials"
+
+    search_id: Mapped[str] = mapped_column(ForeignKey("searches.id"), index=True)
+    candidate: Mapped[dict[str, Any]]
+    params: Mapped[int]
+    """The most that it has on any of the search's datasets."""
+    rung: Mapped[int]
+    loss: Mapped[float]
+    accuracy: Mapped[float]
+    chosen: Mapped[bool]

@@ -1,0 +1,1 @@
+"""Drone images to crop rows, labels, weed maps and prescriptions."""
