@@ -46,6 +46,8 @@ class Dataset(Stored):
     classes: list[str] = []
     crops: list[str] = []
     mask_classes: str | None = Field(None, description="Null unless it is of frames with masks.")
+    format: str | None = Field(None, description="What its upload was recognised as.")
+    auto_labelled: bool = Field(False, description="Whether a program made labels of it. Then it certifies no CKR.")
     images: int = 0
     copies: int = Field(0, description="Images that repeat another.")
     counts: dict[str, dict[str, int]] = Field({}, description="Images of each class in each split.")

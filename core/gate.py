@@ -17,7 +17,8 @@ def headline(figures: Mapping[str, Any]) -> str:
         "ckr_upper_bound": "at most {:.1%} with 95% confidence",
         "weed_removal": "weed removal {:.1%}",
     }
-    return ", ".join(text.format(figures[key]) for key, text in parts.items() if figures[key] is not None)
+    shown = ", ".join(text.format(figures[key]) for key, text in parts.items() if figures[key] is not None)
+    return f"{shown}, against automatic labels" if figures.get("auto_labelled") else shown
 
 
 def next_step(figures: Mapping[str, Any]) -> str:
@@ -29,6 +30,12 @@ def next_step(figures: Mapping[str, Any]) -> str:
     else:
         evidence = f"{figures['held_out_removed']} of {held_out} held-out crops were removed"
         mend = f"add about {more} more labelled crops and recalibrate (no retraining)"
+    if figures.get("auto_labelled"):
+        return (
+            f"{evidence}, but by labels that a program made and nobody has checked, so no CKR is certified. To certify "
+            f"{target}, search on images that people have labelled. To use it now, approve it with "
+            f"accept_ckr_bound {bound_to_accept(figures):g}."
+        )
     if figures["certified"]:
         return f"{evidence}, which certifies a CKR within {target}."
     return (
@@ -45,6 +52,8 @@ def refusal(figures: Mapping[str, Any], accept_ckr_bound: float | None) -> str |
             f"It removes {figures['weed_removal']:.1%} of the weeds, under the floor of "
             f"{figures['min_weed_removal']:.0%}. Search with a larger budget or more images."
         )
+    if figures.get("auto_labelled") and figures["ckr_upper_bound"] > (accept_ckr_bound or 0):
+        return f"An auto-labelled dataset needs its CKR bound accepted. {next_step(figures)}"
     if figures["ckr_upper_bound"] > max(figures["max_ckr"], accept_ckr_bound or 0):
         limit = "max_ckr" if accept_ckr_bound is None else "both max_ckr and the bound that you accepted"
         return f"Its CKR bound is above {limit}. {next_step(figures)}"

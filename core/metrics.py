@@ -39,7 +39,10 @@ class Figures(Scores):
     held_out_removed: int
     max_ckr: float
     min_weed_removal: float
-    certified: bool = Field(description="Whether the bound is within `max_ckr`.")
+    certified: bool = Field(description="Whether the bound is within `max_ckr`, and people made the labels.")
+    auto_labelled: bool = Field(
+        default=False, description="Whether a program made labels, so that the figures show only agreement with it."
+    )
     more_crops_needed: int | None = Field(
         description="To certify `max_ckr`: crops of which none is removed, or test frames that lose what these do."
     )

@@ -22,10 +22,13 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
 
 
 def find_copies(thumbnails: np.ndarray, keys: Sequence[str]) -> np.ndarray:
-    """A number for each image, shared by its copies. Images with equal `keys` are known to be copies."""
+    """A number for each of `keys`, shared by its image's copies. Images with equal keys are known to be copies.
+
+    The last keys need have no thumbnail.
+    """
     _, first, inverse = np.unique(np.array(keys), return_index=True, return_inverse=True)
     pairs = [np.stack([np.arange(len(keys)), first[inverse]])]
-    chunks = [slice(start, start + 2048) for start in range(0, len(keys), 2048)]
+    chunks = [slice(start, start + 2048) for start in range(0, len(thumbnails), 2048)]
     features = np.concatenate([_turn_invariant(thumbnails[chunk]) for chunk in chunks])
     tree = KDTree(features)
     for chunk in chunks:
@@ -34,8 +37,18 @@ def find_copies(thumbnails: np.ndarray, keys: Sequence[str]) -> np.ndarray:
         near = np.stack([rows + chunk.start, neighbours[rows, columns]])
         near = near[:, near[0] != near[1]]
         pairs.append(near[:, _alike(thumbnails[near[0]], thumbnails[near[1]])])
-    links = np.concatenate(pairs, axis=1)
-    return connected_components(coo_array((np.ones(links.shape[1]), tuple(links)), (len(keys),) * 2))[1]
+    return _components(np.concatenate(pairs, axis=1), len(keys))
+
+
+def joined(numbers: np.ndarray, keys: Sequence[str]) -> np.ndarray:
+    """New numbers, shared by those that had one number or have one key. An empty key joins nothing."""
+    first: dict[str, int] = {}
+    links = [(number, first.setdefault(key, number)) for number, key in zip(numbers.tolist(), keys, strict=True) if key]
+    return _components(np.array(links).T, int(numbers.max()) + 1)[numbers] if links else numbers
+
+
+def _components(links: np.ndarray, count: int) -> np.ndarray:
+    return connected_components(coo_array((np.ones(links.shape[1]), tuple(links)), (count, count)))[1]
 
 
 def _turn_invariant(thumbnails: np.ndarray) -> np.ndarray:

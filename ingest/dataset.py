@@ -15,7 +15,7 @@ import numpy as np
 
 from core.taxonomy import Taxonomy
 
-MANIFEST_FORMAT = 1
+MANIFEST_FORMAT = 2
 TRAIN, VALIDATION, CALIBRATION, TEST = SPLITS = ("train", "validation", "calibration", "test")
 
 Locate = Callable[[str], Path]
@@ -32,12 +32,24 @@ class Entry(NamedTuple):
     height: int
     width: int
     group: str = ""
-    """Copies of one image share a group. A group lies in one split and counts as one plant."""
+    """Copies of one image, and images of one `plant`, share a group. It lies in one split and counts as one plant."""
     split: str = ""
     light: float | None = None
     """A light sensor's value."""
     shrink: float = 1
     """Of a frame: its file's pixels to one of those stored."""
+    copy: str = ""
+    """Shared by the copies of one image. Where format 1 has none, `group` is that."""
+    plant: str = ""
+    """Which plant it shows, if its source says."""
+    origin: str = ""
+    """The frame, field, day or area that it is from, if its source says. Those of one origin lie in one split."""
+    given: str = ""
+    """The split that its source put it in."""
+    size: str = ""
+    """Of its file, or of its box, like `640x480`."""
+    box: str = ""
+    """Of a plant that was cut out: its left, top, right and bottom in the upright frame, with spaces between."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class Manifest:
     entries: tuple[Entry, ...]
     mask_classes: str = ""
     """As the user wrote them. A dataset of single plants has none."""
+    auto_labelled: bool = False
+    """Whether a program made some of its labels. Such a dataset certifies no CKR."""
 
     @property
     def frames(self) -> bool:
@@ -66,6 +80,7 @@ class Manifest:
                 "classes": self.taxonomy.classes,
                 "crops": self.taxonomy.crops,
                 "mask_classes": self.mask_classes,
+                "auto_labelled": self.auto_labelled,
                 "columns": Entry._fields,
                 "entries": self.entries,
             }
@@ -75,7 +90,8 @@ class Manifest:
     def parse(cls, content: bytes) -> "Manifest":
         stored = json.loads(content)
         entries = (Entry(**dict(zip(stored["columns"], row, strict=True))) for row in stored["entries"])
-        return cls(Taxonomy(tuple(stored["classes"]), tuple(stored["crops"])), tuple(entries), stored["mask_classes"])
+        taxonomy = Taxonomy(tuple(stored["classes"]), tuple(stored["crops"]))
+        return cls(taxonomy, tuple(entries), stored["mask_classes"], stored.get("auto_labelled", False))
 
     def counts(self) -> dict[str, dict[str, int]]:
         """Images with each label in each split."""

@@ -1,19 +1,23 @@
 """What every reader of a source does: decode on all cores, and list what it leaves out."""
 
+import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from cropward_robot.errors import CropwardError, ImageError
+from cropward_robot.images import require_rgb, working_copy
+from ingest.dataset import Entry
 from ingest.sources import SourceFile
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
+    """A labelled image on its way into a dataset. `Entry` says what the fields that they share mean."""
+
     name: str
     label: str
     digest: str
@@ -23,6 +27,23 @@ class Picture:
     mask: np.ndarray | None = None
     """A frame's: 0 for soil, and otherwise the class's number plus one."""
     shrink: float = 1
+    light: float | None = None
+    plant: str = ""
+    origin: str = ""
+    given: str = ""
+    size: str = ""
+    box: str = ""
+
+    @classmethod
+    def of(cls, name: str, label: str, rgb: np.ndarray, group: str = "", digest: str = "") -> "Picture":
+        """A single plant, of any size. Those of one `group` lie in one split. The digest is by default its pixels'."""
+        rgb = require_rgb(rgb)
+        digest = digest or hashlib.sha256(rgb.data).hexdigest()
+        return cls(name, label, digest, working_copy(rgb), origin=group, size=f"{rgb.shape[1]}x{rgb.shape[0]}")
+
+    def entry(self, offset: int) -> Entry:
+        shared = {field: getattr(self, field) for field in self._fields if field not in ("pixels", "mask")}
+        return Entry(pack="", offset=offset, height=self.pixels.shape[0], width=self.pixels.shape[1], **shared)
 
 
 class Reader:

@@ -10,7 +10,7 @@ from store.blobs import Blobs
 from store.database import Page, Session, get, newest_first
 from store.tables import Dataset, Job, new_id
 
-_ALIVE = Dataset.job.has(Job.state.not_in(["failed", "cancelled"]))
+_ALIVE = Dataset.version.is_not(None) | Dataset.job.has(Job.state.not_in(["failed", "cancelled"]))
 
 
 def submit(db: Session, blobs: Blobs, name: str, archive: str, **request: Any) -> Dataset:
@@ -22,6 +22,23 @@ def submit(db: Session, blobs: Blobs, name: str, archive: str, **request: Any) -
     db.add(dataset)
     db.flush()
     return dataset
+
+
+def add(db: Session, name: str, job: Job) -> Dataset:
+    """One that a job makes with no archive."""
+    dataset = Dataset(name=name, archive="", job=job)
+    db.add(dataset)
+    db.flush()
+    return dataset
+
+
+def made_by(db: Session, job_id: str, name: str) -> Dataset | None:
+    return db.scalar(select(Dataset).where(Dataset.job_id == job_id, Dataset.name == name))
+
+
+def latest(db: Session, name: str) -> Dataset | None:
+    versions = select(Dataset).where(Dataset.name == name, Dataset.version.is_not(None))
+    return db.scalar(versions.order_by(Dataset.version.desc()).limit(1))
 
 
 def listing(db: Session, page: Page) -> list[Dataset]:

@@ -60,4 +60,4 @@ def _extended(seen: Manifest, added: Manifest, locate: Locate) -> Manifest:
         ]
     if not any("crop" in seen.roles(entry.label) for entry in fresh):
         raise CropwardError("The version has already seen every crop in that dataset. Add new images of crops.")
-    return replace(seen, entries=(*seen.entries, *fresh))
+    return replace(seen, entries=(*seen.entries, *fresh), auto_labelled=seen.auto_labelled or added.auto_labelled)
