@@ -21,6 +21,5 @@ def upgrade(settings: Settings) -> None:
     try:
         command.upgrade(configuration(settings), "head")
     except CommandError as error:
-        raise CropwardError(
-            f"{settings.database_path} was written by a newer release ({error}). Upgrade Cropward."
-        ) from error
+        name = "The database" if settings.scaled else settings.database_path
+        raise CropwardError(f"{name} was written by a newer release ({error}). Upgrade Cropward.") from error

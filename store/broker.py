@@ -4,6 +4,7 @@ import logging
 
 from celery import Celery
 from kombu.transport.sqlalchemy import Transport
+from sqlalchemy.orm import object_session
 
 from core.settings import Settings
 from store.tables import Job
@@ -38,6 +39,13 @@ def create_queues(app: Celery) -> None:
 
 def publish(app: Celery, job: Job) -> None:
     """Announce a queued job. If that fails the job is still accepted, and the keeper announces it again."""
+    if (db := object_session(job)) and db.in_transaction():  # No worker could see the job yet.
+        db.info.setdefault("after_commit", []).append(lambda: _send(app, job))
+    else:
+        _send(app, job)
+
+
+def _send(app: Celery, job: Job) -> None:
     try:
         app.send_task(TASK, [job.id], queue=SEARCHES if job.kind in _LONG else QUICK, retry=False)
     except Exception:

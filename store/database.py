@@ -3,21 +3,25 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, select
+from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, make_url, select
 from sqlalchemy.orm import Session
 
 from core.errors import NotFound
 from core.settings import Settings
 from cropward_robot.bundle import Bundle
 from ingest.dataset import Manifest
-from store.blobs import Blobs
+from store.blobs import open_blobs
 from store.tables import Table, Version
 
 __all__ = ["Page", "Session", "Store", "get", "newest_first", "open_engine"]
 
 Row = TypeVar("Row", bound=Table)
+
+_WAIT_SECONDS = 60
+_WRITERS_LOCK = 0x63726F70
 
 
 class Page(NamedTuple):
@@ -29,8 +33,36 @@ class Page(NamedTuple):
 
 
 def open_engine(settings: Settings) -> Engine:
+    """A reader sees one snapshot. A writer takes the one lock first, so what it reads still holds when it writes."""
+    return _postgresql(settings) if settings.scaled else _sqlite(settings)
+
+
+def _postgresql(settings: Settings) -> Engine:
+    engine = create_engine(
+        make_url(settings.database_url).set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 20_000},
+        isolation_level="REPEATABLE READ",
+        pool_pre_ping=True,
+        max_overflow=45,
+    )
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if connection.get_execution_options().get("writing"):
+            # A snapshot would date from before the lock. The server drops a writer that hangs while it holds it.
+            connection.exec_driver_sql(
+                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+                f"SET LOCAL idle_in_transaction_session_timeout = '{_WAIT_SECONDS // 2}s';"
+                f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s';"
+                f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+            )
+
+    return engine
+
+
+def _sqlite(settings: Settings) -> Engine:
     url = URL.create("sqlite", database=str(settings.database_path))
-    engine = create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
+    engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, record: Any) -> None:
@@ -40,7 +72,6 @@ def open_engine(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        # A writer takes the lock first, so what it reads still holds when it writes.
         writing = connection.get_execution_options().get("writing")
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
@@ -48,10 +79,14 @@ def open_engine(settings: Settings) -> Engine:
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, job_folder: Path | None = None) -> None:
+        """Files from `blobs.path` stay in place for as long as `job_folder` exists."""
         self.settings = settings
-        self.blobs = Blobs(settings.blobs, settings.scratch)
+        self.blobs = open_blobs(settings, job_folder)
         self._engine = open_engine(settings)
+
+    def close(self) -> None:
+        self._engine.dispose()
 
     def reading(self) -> Session:
         return Session(self._engine)

@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from core.settings import Settings
 from ingest.build import build_dataset
 from migrations import upgrade
 from store.database import Store
+from tests.servers import Servers
 from tests.support import MASK_CLASSES, Server, frames, plants, written
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -27,12 +29,26 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture
-def store(tmp_path):
-    made = Settings(tmp_path, "token")
-    made.scratch.mkdir()
-    upgrade(made)
-    return Store(made)
+@pytest.fixture(scope="session")
+def servers():
+    with ExitStack() as stack:
+        yield Servers(stack)
+
+
+@pytest.fixture(params=["embedded", "scaled"])
+def store(request, tmp_path):
+    """Empty, on each set-up in turn."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("CROPWARD_") and name.endswith("_URL")]:
+            patch.delenv(name)
+        setup = request.getfixturevalue("servers").new_setup() if request.param == "scaled" else {}
+        for name, value in {**setup, "CROPWARD_ADMIN_TOKEN": "token"}.items():
+            patch.setenv(name, value)
+        made = Settings.from_environment(tmp_path)
+        made.scratch.mkdir()
+        upgrade(made)
+        with closing(Store(made)) as opened:
+            yield opened
 
 
 @pytest.fixture(scope="session")

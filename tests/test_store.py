@@ -1,14 +1,21 @@
+import hashlib
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from alembic import command
 
 from core.errors import Conflict
+from core.settings import Settings
 from core.spec import SearchSpec
+from cropward_robot.errors import CropwardError
 from migrations import configuration
 from store import jobs, runs, searches
+from store.blobs import open_blobs
 from store.database import get
+from store.keys import make_signing_key, signing_key
 from store.tables import Job
 
 
@@ -115,3 +122,76 @@ def test_a_blob_that_fails_its_check_leaves_nothing(store):
         store.blobs.put_stream(stream, refuse)
     assert store.blobs.put(b"one") == digest
     assert list(store.settings.scratch.iterdir()) == []
+
+
+def test_blobs_are_listed_and_a_second_put_renews_the_time(store):
+    blobs, large = store.blobs, os.urandom(9 * 2**20)
+    small, big = blobs.put(b"one"), blobs.put(large)
+    assert {blob.digest: blob.size for blob in blobs.listing()} == {small: 3, big: len(large)}
+    with blobs.open(big) as stream:
+        assert hashlib.file_digest(stream, "sha256").hexdigest() == big
+    before = blobs.stat(small).stored_at
+    time.sleep(1.1)  # S3 counts in whole seconds.
+    blobs.put(b"one")
+    assert blobs.stat(small).stored_at > before
+    blobs.delete(small)
+    assert not blobs.exists(small)
+    assert not blobs.path(small).exists()
+    with pytest.raises(FileNotFoundError):
+        blobs.open(small)
+
+
+def elsewhere(store, folder, **changes):
+    """The settings of a process on another machine."""
+    (folder / "scratch").mkdir(parents=True)
+    return replace(store.settings, home=folder, **changes)
+
+
+@pytest.mark.parametrize("store", ["scaled"], indirect=True)
+def test_the_cache_is_bounded_but_keeps_what_a_job_uses(store, tmp_path):
+    settings = elsewhere(store, tmp_path / "other", cache_bytes=2500)
+    held, old, recent, new = (store.blobs.put(bytes([number]) * 1000) for number in range(4))
+    blobs = open_blobs(settings)
+    for path in (open_blobs(settings, settings.scratch).path(held), blobs.path(old)):
+        os.utime(path, (0, 0))
+    blobs.path(recent)
+    blobs.path(new)
+    assert {path.name for path in settings.cache.glob("*/*")} == {held, recent, new}
+    assert blobs.read(old) == b"\1" * 1000
+
+
+@pytest.mark.parametrize("store", ["scaled"], indirect=True)
+def test_a_damaged_blob_is_never_handed_out(store, servers, tmp_path):
+    digest = store.blobs.put(b"one")
+    key = f"{store.settings.bucket_url.rpartition('/')[2]}/blobs/{digest}"
+    servers.s3.client.put_object(Bucket="cropward", Key=key, Body=b"two")
+    with pytest.raises(CropwardError, match="damaged"):
+        open_blobs(elsewhere(store, tmp_path / "other")).read(digest)
+
+
+def test_the_signing_key_is_made_once(store):
+    make_signing_key(store.settings, b"k" * 32)
+    make_signing_key(store.settings)
+    assert signing_key(store.settings) == b"k" * 32
+
+
+def test_a_reader_sees_one_snapshot(store):
+    with store.reading() as db:
+        assert db.query(Job).count() == 0
+        new_job(store)
+        assert db.query(Job).count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "named"),
+    [
+        ("CROPWARD_REDIS_URL", "redis://cache", "CROPWARD_DATABASE_URL"),
+        ("CROPWARD_DATABASE_URL", "mysql://user:secret@host", "postgresql://"),
+        ("CROPWARD_LEASE_SECONDS", "nan", "CROPWARD_LEASE_SECONDS"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(tmp_path, monkeypatch, name, value, named):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(CropwardError, match=named) as refusal:
+        Settings.from_environment(tmp_path)
+    assert "secret" not in str(refusal.value)

@@ -73,3 +73,11 @@ class Trial(Table):
     loss: Mapped[float]
     accuracy: Mapped[float]
     chosen: Mapped[bool]
+
+
+class Secret(Table):
+    """What the processes of a service on servers must share, by its name as `id`."""
+
+    __tablename__ = "secrets"
+
+    value: Mapped[str]

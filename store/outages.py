@@ -1,0 +1,60 @@
+"""Failures that are no fault of the request: a server is away, or a disk is full."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from botocore import exceptions as s3
+from sqlalchemy import exc as sql
+
+from store.bucket import status_of
+
+Result = TypeVar("Result")
+
+UNSTORABLE = sql.DataError
+"""A value that PostgreSQL cannot hold or compare, like text with a NUL or a number past 32 bits."""
+
+log = logging.getLogger(__name__)
+
+
+def disk_is_full(error: BaseException) -> bool:
+    if isinstance(error, sql.DBAPIError):
+        code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
+        return code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
+    if isinstance(error, s3.ClientError):
+        return status_of(error) == 507
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def outage(error: BaseException) -> str | None:
+    """What is wrong, in words that hold no address or secret, if trying again later may work."""
+    if disk_is_full(error):
+        return "a disk is full"
+    if isinstance(error, sql.DBAPIError):
+        if name := getattr(error.orig, "sqlite_errorname", None):  # SQLite calls a wrong query operational too.
+            return "the database is busy" if name.startswith(("SQLITE_BUSY", "SQLITE_IOERR")) else None
+        away = isinstance(error, sql.OperationalError) or error.connection_invalidated
+        return "the database cannot be reached" if away else None
+    if isinstance(error, sql.TimeoutError):
+        return "the database is busy"
+    lost = isinstance(error, s3.ConnectionError | s3.HTTPClientError | s3.IncompleteReadError)
+    if lost or (isinstance(error, s3.ClientError) and status_of(error) >= 500):
+        return "the bucket cannot be reached"
+    return None
+
+
+def patiently(step: Callable[[], Result]) -> Result:
+    """Repeat `step` for as long as an outage lasts. It must be safe to repeat."""
+    said = None
+    while True:
+        try:
+            return step()
+        except Exception as error:
+            if (reason := outage(error)) is None:
+                raise
+            if reason != said:
+                log.warning("Waiting, as %s: %s", reason, str(error).partition("\n")[0])
+            said = reason
+        time.sleep(0.5)
