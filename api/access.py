@@ -5,79 +5,87 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.problems import problem
-from core import settings
-from store import tokens
-from store.database import Store
+from api.roster import Roster
 
 Role = Literal["robot", "viewer", "engineer", "admin"]
 """Each may do all that those before it may."""
 
-_MAX_JSON_BYTES = 2**20
+MAX_JSON_BYTES = 2**20
+_RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
 
 
 class Caller(NamedTuple):
     name: str
     role: str
+    id: str | None = None
+    """Of its token. The service's own admin token has none."""
 
     def may(self, role: Role) -> bool:
-        return get_args(Role).index(self.role) >= get_args(Role).index(role)
+        return _RANKS[self.role] >= _RANKS[role]
 
 
 class FrontDoor:
-    """Checks the token and the size of every `/v1` request before its body is read."""
+    """Checks the token of a request before it is routed."""
 
-    def __init__(self, app: ASGIApp, store: Store) -> None:
-        self._app, self._store = app, store
+    def __init__(self, app: ASGIApp, roster: Roster) -> None:
+        self._app, self._roster = app, roster
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith("/v1"):
-            return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
-        caller = await run_in_threadpool(self._identify, headers.get("Authorization", ""))
-        if caller is None:
-            detail = "The token is missing, wrong or revoked. Send 'Authorization: Bearer TOKEN'."
-            return await problem(401, detail, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-        scope.setdefault("state", {})["caller"] = caller
-        uploading = scope["path"] in ("/v1/datasets", "/v1/frames", "/v1/maps") and caller.may("engineer")
-        limit = settings.MAX_UPLOAD_BYTES if uploading else _MAX_JSON_BYTES
-        received = 0
+        if scope["type"] == "http" and scope["path"].startswith(("/v1", "/metrics")):
+            scope.setdefault("state", {})["caller"] = await identify(self._roster, bearer(Headers(scope=scope)))
+        await self._app(scope, receive, send)
 
-        async def limited() -> Message:
-            nonlocal received
-            if max(received, int(headers.get("Content-Length", 0))) > limit:
-                raise HTTPException(413, f"This token may send at most {limit:,} bytes here.")
-            message = await receive()
-            received += len(message.get("body", b""))
-            return message
 
-        return await self._app(scope, limited, send)
+def bearer(headers: Headers) -> str:
+    scheme, _, secret = headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
-    def _identify(self, authorization: str) -> Caller | None:
-        scheme, _, secret = authorization.partition(" ")
-        if scheme.lower() != "bearer" or not (secret := secret.strip()):
-            return None
-        if secrets.compare_digest(secret.encode(), self._store.settings.admin_token.encode()):
-            return Caller("admin", "admin")
-        with self._store.reading() as db:
-            token = tokens.find(db, secret)
-        return Caller(token.name, token.role) if token else None
+
+async def identify(roster: Roster, secret: str) -> Caller:
+    if secret and secrets.compare_digest(secret.encode(), roster.store.settings.admin_token.encode()):
+        return Caller("admin", "admin")
+    if secret and (holder := await roster.holder(secret)):
+        return Caller(*holder)
+    detail = "The token is missing, wrong or revoked. Send 'Authorization: Bearer TOKEN'."
+    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
 _documented = HTTPBearer(auto_error=False)
 
 
+class Needs:
+    def __init__(self, role: Role) -> None:
+        self._role = role
+
+    def check(self, caller: Caller) -> None:
+        if not caller.may(self._role):
+            raise HTTPException(403, f"This needs the role {self._role}; the token has the role {caller.role}.")
+
+    async def __call__(self, request: Request, _: Annotated[object, Depends(_documented)]) -> Caller:
+        self.check(request.state.caller)
+        return request.state.caller
+
+
 def needs(role: Role) -> Any:
     """A dependency that gives the caller, if the caller has at least `role`."""
+    return Depends(Needs(role))
 
-    async def check(request: Request, _: Annotated[object, Depends(_documented)]) -> Caller:
-        caller: Caller = request.state.caller
-        if not caller.may(role):
-            raise HTTPException(403, f"This needs the role {role}; the token has the role {caller.role}.")
-        return caller
 
-    return Depends(check)
+def limited(request: Request, limit: int) -> Request:
+    """The request, whose body is refused as soon as it is known to be over `limit` bytes."""
+    received, too_large = 0, f"A request here may have at most {limit:,} bytes."
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise HTTPException(413, too_large)
+        return message
+
+    if int(request.headers.get("Content-Length", 0)) > limit:
+        raise HTTPException(413, too_large)
+    return Request(request.scope, receive)

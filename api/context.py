@@ -1,11 +1,13 @@
-"""What routes ask for: the store, the broker, and a page of a list."""
+"""What routes ask for: the store, the broker, the roster, and a page of a list."""
 
 from collections.abc import Callable
 from typing import Annotated, TypeVar
+from urllib.parse import urlencode
 
 from celery import Celery
 from fastapi import Depends, Query, Request, Response
 
+from api.roster import Roster
 from store.database import Page, Store
 
 Item = TypeVar("Item")
@@ -17,6 +19,10 @@ async def _store(request: Request) -> Store:
 
 async def _broker(request: Request) -> Celery:
     return request.app.state.broker
+
+
+async def _roster(request: Request) -> Roster:
+    return request.app.state.roster
 
 
 class Pager:
@@ -36,7 +42,9 @@ class Pager:
         if len(items) > self._limit:
             # The raw path is still escaped, as a header needs it to be.
             path = self._request.scope["raw_path"].decode("ascii")
-            query = f"offset={self._offset + self._limit}&limit={self._limit}"
+            query = urlencode(
+                {**self._request.query_params, "offset": self._offset + self._limit, "limit": self._limit}
+            )
             url = self._request.base_url.replace(path=path, query=query)
             self._response.headers["Link"] = f'<{url}>; rel="next"'
         return items[: self._limit]
@@ -44,4 +52,5 @@ class Pager:
 
 TheStore = Annotated[Store, Depends(_store)]
 TheBroker = Annotated[Celery, Depends(_broker)]
+TheRoster = Annotated[Roster, Depends(_roster)]
 Paged = Annotated[Pager, Depends()]

@@ -2,25 +2,29 @@
 
 import base64
 import io
+import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import cache, partial
 from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Header, HTTPException, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
+from starlette.concurrency import run_in_threadpool
 
 from api.access import Caller, needs
-from api.context import Paged, TheStore
-from api.downloads import bundle_response, held_digests
+from api.context import Paged, TheRoster, TheStore
+from api.downloads import BUNDLE_OR_UNCHANGED, bundle_headers, bundle_response, held_digests
 from core.drift import Recent
 from core.errors import NotFound
 from core.spec import Name
 from cropward_robot.errors import CropwardError
 from cropward_robot.images import WORKING_SIDE, opened
 from store import fleet, releases, review, tables
-from store.database import Session
+from store.blobs import DIGEST
 from store.review import Unlabelled
 
 router = APIRouter(tags=["robots"])
@@ -77,23 +81,22 @@ class Robot(BaseModel):
     drift: bool = False
 
 
-@router.get("/models/{name}/approved", response_class=FileResponse)
-def pull_approved(
-    store: TheStore, caller: AnyCaller, name: str, if_none_match: Annotated[str, Header()] = ""
+@router.get("/models/{name}/approved", response_class=FileResponse, responses=BUNDLE_OR_UNCHANGED)
+async def pull_approved(
+    roster: TheRoster, caller: AnyCaller, name: str, if_none_match: Annotated[str, Header()] = ""
 ) -> Response:
     """The latest bundle that is approved for the caller, with its `ETag`. 304 on a match, and 404 when none is."""
-    robot, held = caller.name if caller.role == "robot" else None, held_digests(if_none_match)[0][:64]
-    with store.reading() as db:
-        releases.require_model(db, name)
-        news = robot and fleet.is_news(db, robot, name, held)
-    if robot and news:
-        with store.writing() as db:
-            fleet.note_poll(db, robot, name, held)
-    with store.reading() as db:
-        return bundle_response(store, releases.approved(db, name, robot), if_none_match)
+    robot, held = caller.name if caller.role == "robot" else None, held_digests(if_none_match)
+    standing = await roster.standing(name)
+    if robot:
+        roster.note(fleet.Poll(robot, name, held[0] if DIGEST.fullmatch(held[0]) else "", time.time()))
+    version = releases.offered(standing, name, robot)
+    if {version.bundle, "*"} & set(held):
+        return Response(status_code=304, headers=bundle_headers(version))
+    return await run_in_threadpool(bundle_response, roster.store, version)
 
 
-@router.post("/feedback")
+@router.post("/feedback", openapi_extra={"x-audited": False})
 def send_feedback(store: TheStore, caller: AnyCaller, messages: list[Any]) -> Received:
     """Messages from a robot's spool. One that cannot be used is dropped, so that it never holds up the others."""
     if caller.role == "viewer":
@@ -119,25 +122,30 @@ def send_feedback(store: TheStore, caller: AnyCaller, messages: list[Any]) -> Re
 
 
 @router.get("/robots", dependencies=[needs("viewer")])
-def list_robots(store: TheStore, paged: Paged) -> list[Robot]:
+def list_robots(roster: TheRoster, paged: Paged) -> list[Robot]:
     """Each robot with a token that is not revoked, once for each model that it pulls."""
-    with store.reading() as db:
-        return [
-            robot
-            for name in paged(lambda page: fleet.names(db, page))
-            for robot in [_described(db, row) for row in fleet.contacts(db, name)] or [Robot(name=name)]
-        ]
+    roster.write_notes()
+    with roster.store.reading() as db:
+        listed: dict[str, list[Robot]] = {name: [] for name in paged(lambda page: fleet.names(db, page))}
+        standing = cache(lambda model: list(releases.standing(db, model)))
+        version = cache(partial(releases.version, db))
+        for row in fleet.contacts(db, list(listed)):
+            listed[row.name].append(_described(row, standing(row.model), version))
+    return [robot for name in listed for robot in listed[name] or [Robot(name=name)]]
 
 
-def _described(db: Session, row: tables.Robot) -> Robot:
+def _described(
+    row: tables.Robot, standing: list[tables.Approval], version: Callable[[str, int], tables.Version]
+) -> Robot:
     known = {key: getattr(row, key) for key in ("name", "model", "version", "heard_at")}
     with suppress(NotFound):
-        known["approved_version"] = releases.approved(db, row.model, row.name).number
+        known["approved_version"] = releases.offered(standing, row.model, row.name).number
     # Until the version that it has just pulled has been used, the one before speaks for the field.
     if row.tallies:
         number = row.tallies[-1]["version"]
         recent = Recent.of(row.tallies, number)
-        usual = releases.version(db, row.model, number).details["usual_unknown_rate"]
-        rates = {"unknown_rate": recent.unknown / recent.plants, "usual_unknown_rate": usual}
-        known |= {"plants": recent.plants, "drift": recent.drifts_from(usual), **rates}
+        known |= {"plants": recent.plants, "unknown_rate": recent.unknown / recent.plants}
+        with suppress(NotFound):  # It may have been deleted.
+            usual = version(row.model, number).details["usual_unknown_rate"]
+            known |= {"usual_unknown_rate": usual, "drift": recent.drifts_from(usual)}
     return Robot(**known)

@@ -2,17 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, select
+from sqlalchemy.orm import undefer
 
 from cropward_robot.errors import CropwardError
 from store.database import Page, Session
 from store.tables import Robot, Token, Version
 
-HEARD_EVERY = 30
-"""Seconds. A poll that tells nothing new is written down no more often, or a large fleet would keep the lock."""
-_TALLIES = 200
+_TALLIES, _BATCH = 200, 500
+
+
+class Poll(NamedTuple):
+    name: str
+    model: str
+    bundle: str
+    """The digest of the one that it holds, if it holds one."""
+    at: float
 
 
 def names(db: Session, page: Page) -> list[str]:
@@ -27,39 +34,34 @@ def require_robots(db: Session, wanted: Sequence[str]) -> None:
         )
 
 
-def contacts(db: Session, name: str) -> list[Robot]:
-    """One for each model that it has asked for."""
-    return list(db.scalars(select(Robot).where(Robot.name == name).order_by(Robot.model)))
+def contacts(db: Session, names: Sequence[str]) -> list[Robot]:
+    """One for each model that each has asked for."""
+    query = select(Robot).where(Robot.name.in_(names)).options(undefer(Robot.tallies))
+    return list(db.scalars(query.order_by(Robot.model)))
 
 
-def is_news(db: Session, name: str, model: str, bundle: str) -> bool:
-    robot = _find(db, name, model)
-    return robot is None or robot.bundle != bundle or robot.heard_at < time.time() - HEARD_EVERY
-
-
-def note_poll(db: Session, name: str, model: str, bundle: str) -> None:
-    """`bundle` is the digest of the one that it holds, if it holds one."""
-    robot = _heard(db, name, model)
-    robot.bundle = bundle
-    robot.version = db.scalar(select(Version.number).where(Version.model == model, Version.bundle == bundle))
+def note_polls(db: Session, polls: Sequence[Poll]) -> None:
+    for batch in (polls[start : start + _BATCH] for start in range(0, len(polls), _BATCH)):
+        held = select(Version.model, Version.bundle, Version.number).where(
+            Version.bundle.in_({p.bundle for p in batch})
+        )
+        numbers = {(model, bundle): number for model, bundle, number in db.execute(held)}
+        rows = db.scalars(select(Robot).where(Robot.name.in_([poll.name for poll in batch])))
+        known = {(row.name, row.model): row for row in rows}
+        for name, model, bundle, at in batch:
+            robot = known.get((name, model)) or Robot(name=name, model=model, tallies=[])
+            robot.bundle, robot.version, robot.heard_at = bundle, numbers.get((model, bundle)), at
+            db.add(robot)
 
 
 def note_tally(db: Session, name: str, model: str, tally: dict[str, Any]) -> None:
     """One that is sent twice counts once."""
-    robot = _heard(db, name, model)
-    if all(each["id"] != tally["id"] for each in robot.tallies):
-        robot.tallies = [*robot.tallies, tally][-_TALLIES:]
-
-
-def _heard(db: Session, name: str, model: str) -> Robot:
-    robot = _find(db, name, model) or Robot(name=name, model=model, bundle="", tallies=[])
+    found = db.scalar(select(Robot).where(Robot.name == name, Robot.model == model))
+    robot = found or Robot(name=name, model=model, bundle="", tallies=[])
     robot.heard_at = time.time()
     db.add(robot)
-    return robot
-
-
-def _find(db: Session, name: str, model: str) -> Robot | None:
-    return db.scalar(select(Robot).where(Robot.name == name, Robot.model == model))
+    if all(each["id"] != tally["id"] for each in robot.tallies):
+        robot.tallies = [*robot.tallies, tally][-_TALLIES:]
 
 
 def _names() -> Select[str]:

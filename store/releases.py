@@ -1,18 +1,19 @@
 """Model versions, and the record of which one robots get."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import func, select
 
 from core import gate
 from core.errors import Conflict, NotFound
+from store import deletions
 from store.database import Page, Session, get
 from store.tables import Approval, Run, Version
 
 
 def next_number(db: Session, model: str) -> int:
-    return (db.scalar(select(func.max(Version.number)).where(Version.model == model)) or 0) + 1
+    return deletions.highest(db, "model", model) + 1
 
 
 def register(
@@ -74,16 +75,22 @@ def standing(db: Session, model: str) -> Iterator[Approval]:
         approval = get(db, Approval, approval.beneath_id) if approval.robots and approval.beneath_id else None
 
 
-def current(db: Session, model: str, robot: str | None = None) -> Approval | None:
-    return next((each for each in standing(db, model) if each.robots is None or robot in each.robots), None)
+def current(db: Session, model: str) -> Approval | None:
+    """The one for all robots but those that are trying another."""
+    return next((each for each in standing(db, model) if each.robots is None), None)
 
 
 def approved(db: Session, model: str, robot: str | None = None) -> Version:
-    approval = current(db, model, robot)
-    if approval is None:
-        require_model(db, model)
-        raise NotFound(f"No version of {model!r} is approved yet. Approve one first.")
-    return approval.version
+    require_model(db, model)
+    return offered(standing(db, model), model, robot)
+
+
+def offered(approvals: Iterable[Approval], model: str, robot: str | None) -> Version:
+    """The version that a robot gets, by the approvals in force."""
+    for each in approvals:
+        if each.robots is None or robot in each.robots:
+            return each.version
+    raise NotFound(f"No version of {model!r} is approved yet. Approve one first.")
 
 
 def approve(

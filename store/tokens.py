@@ -3,11 +3,18 @@
 import hashlib
 import secrets
 import time
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from store.database import Session, get
 from store.tables import Token
+
+
+class Holder(NamedTuple):
+    name: str
+    role: str
+    id: str
 
 
 def new_secret() -> str:
@@ -16,14 +23,16 @@ def new_secret() -> str:
 
 def issue(db: Session, name: str, role: str) -> tuple[Token, str]:
     secret = new_secret()
-    token = Token(name=name, role=role, digest=_digest(secret))
+    token = Token(name=name, role=role, digest=digest(secret))
     db.add(token)
     db.flush()
     return token, secret
 
 
-def find(db: Session, secret: str) -> Token | None:
-    return db.scalar(select(Token).where(Token.digest == _digest(secret), Token.revoked_at.is_(None)))
+def live(db: Session, only: str | None = None) -> dict[str, Holder]:
+    """Those that are not revoked, by their digests."""
+    query = select(Token.digest, Token.name, Token.role, Token.id).where(Token.revoked_at.is_(None))
+    return {key: Holder(*rest) for key, *rest in db.execute(query.where(Token.digest == only) if only else query)}
 
 
 def revoke(db: Session, token_id: str) -> Token:
@@ -32,5 +41,5 @@ def revoke(db: Session, token_id: str) -> Token:
     return token
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -24,28 +24,30 @@ def small(server):
     return server.dataset(plants(8), "small")
 
 
+def allowed(method, path):
+    """The roles that may make a call, by the rules that the docs give."""
+    if path.startswith(("/v1/tokens", "/v1/audit", "/v1/blobs")):
+        return ROLES[3:]
+    if path.endswith("/approved"):
+        return ROLES
+    if path == "/v1/feedback":
+        return ["robot", "engineer", "admin"]
+    return ROLES[1:] if method == "get" or path == "/v1/mlflow/session" else ROLES[2:]
+
+
 def test_every_route_needs_a_token_of_the_right_role(server):
     spec = httpx.get(f"{server.url}/openapi.json", trust_env=False).json()
     routes = [(method, path) for path in spec["paths"] for method in spec["paths"][path] if path != "/healthz"]
     clients = {role: server.client(server.post("/tokens", name=role, role=role)["token"]) for role in ROLES}
-    assert len(routes) > 20
+    strangers = [server.client(token) for token in (None, "wrong")]
+    assert len(routes) > 30
     for method, path in routes:
-        concrete = re.sub(r"\{\w+\}", "1", path.removeprefix("/v1"))
-        for token in (None, "wrong"):
-            assert_problem(server.client(token).request(method, concrete), 401)
-        least = (
-            "admin"
-            if "tokens" in path
-            else "robot"
-            if path.endswith(("/approved", "/feedback"))
-            else "viewer"
-            if method == "get"
-            else "engineer"
-        )
-        for role, client in clients.items():
-            forbidden = client.request(method, concrete, json=[]).status_code == 403
-            writing_viewer = role == "viewer" and method != "get"
-            assert forbidden == (ROLES.index(role) < ROLES.index(least) or writing_viewer), (method, path, role)
+        url = server.url + re.sub(r"\{\w+\}", "1", path)
+        for client in strangers:
+            assert_problem(client.request(method, url), 401)
+        statuses = {role: client.request(method, url, json=[]).status_code for role, client in clients.items()}
+        assert [role for role in ROLES if statuses[role] != 403] == allowed(method, path), (method, path)
+        assert max(statuses.values()) < 500, (method, path)
 
 
 def test_a_revoked_token_stops_working_and_no_token_is_stored(server):

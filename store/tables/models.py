@@ -59,3 +59,16 @@ class Robot(Table):
     version: Mapped[int | None]
     heard_at: Mapped[float]
     tallies: Mapped[list[Any]] = mapped_column(deferred=True)
+
+
+class Deletion(Table):
+    """What is left of a deleted version of a model or a dataset, so that its number is never given again."""
+
+    __tablename__ = "deletions"
+    __table_args__ = (UniqueConstraint("kind", "name", "number"),)
+
+    kind: Mapped[str]
+    name: Mapped[str]
+    number: Mapped[int]
+    run: Mapped[str | None]
+    """The id that its run had, until MLflow has dropped it too."""
