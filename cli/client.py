@@ -1,5 +1,6 @@
 """A client of the REST API."""
 
+import shutil
 import tempfile
 import time
 import zipfile
@@ -13,7 +14,7 @@ import httpx
 
 from cropward_robot.commands import say
 from cropward_robot.errors import CropwardError
-from cropward_robot.files import is_image, walk
+from cropward_robot.files import LABEL_SUFFIXES, is_image, walk
 from cropward_robot.rest import connect, problem, reaching
 
 _SHOWN = 20
@@ -107,9 +108,14 @@ def _as_archive(source: Path) -> Iterator[IO[bytes]]:
         if source.is_dir():
             with zipfile.ZipFile(file, "w") as archive:
                 for path in walk(source):
-                    if is_image(path.name) or path.name.casefold() == "light.csv":
+                    if is_image(path.name) or path.suffix.lower() in LABEL_SUFFIXES:
                         name = path.relative_to(source).as_posix().encode(errors="replace").decode()
                         # An empty member has the service list the file as unreadable.
-                        archive.writestr(name, path.read_bytes() if path.is_file() else b"")
+                        with archive.open(
+                            name, "w", force_zip64=path.is_file() and path.stat().st_size > 2**30
+                        ) as member:
+                            if path.is_file():
+                                with path.open("rb") as content:
+                                    shutil.copyfileobj(content, member)
             file.seek(0)
         yield file

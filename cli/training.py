@@ -10,11 +10,11 @@ from typing import Any
 from cli.client import Client
 from cli.homes import locate
 from core import gate
-from core.taxonomy import Taxonomy, match_class, plain
+from core.taxonomy import plain
 from cropward_robot.commands import say
 from cropward_robot.errors import CropwardError
 from cropward_robot.files import write_whole
-from ingest.build import reader_of
+from ingest.formats.recognition import meant, recognise, taxonomy_of
 from ingest.sources import open_source
 
 
@@ -55,17 +55,22 @@ def train_bundles(
 
 def _crops_of_each(sources: Sequence[Path], crops: list[str], mask_classes: str) -> list[list[str]]:
     """Every crop name must be a class somewhere, and every dataset must have crops and weeds."""
-    classes = []
+    classes, stated = [], []
     for source in sources:
         with open_source(source) as files:
-            classes.append(reader_of(files, mask_classes).classes)
-    Taxonomy.of([name for each in classes for name in each], crops)
+            recognised = recognise(files, mask_classes, crops)
+        classes.append(recognised.reader.classes)
+        stated.append(recognised.crops)
+    if crops:
+        taxonomy_of([name for each in classes for name in each], crops, [])
     found = []
-    for source, known in zip(sources, classes, strict=True):
+    for source, known, own in zip(sources, classes, stated, strict=True):
+        named = [name for name in crops if meant(name, known)]
         try:
-            found.append(list(Taxonomy.of(known, [name for name in crops if match_class(name, known)]).crops))
+            taxonomy_of(known, named, own)
         except CropwardError as error:
             raise CropwardError(f"{source}: {error}") from error
+        found.append(named)
     return found
 
 

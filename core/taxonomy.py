@@ -1,5 +1,6 @@
 """Which classes there are, and which of them are crops."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +20,12 @@ def match_class(name: str, classes: Iterable[str]) -> str | None:
     return next((known for known in classes if known.casefold() == plain(name).casefold()), None)
 
 
+def role_named(name: str) -> tuple[str, str] | None:
+    """The role and the species in a name as WeedCOCO writes it, like `crop: daucus carota` or `weed`."""
+    found = re.fullmatch(r"(crop|weed)(?:\s*:\s*(.*)| \(.*\))?", name, re.IGNORECASE)
+    return (found[1].lower(), found[2] or "") if found else None
+
+
 @dataclass(frozen=True)
 class Taxonomy:
     """A model has one output for each class, in this order, and a last one for `unknown`."""
@@ -33,7 +40,9 @@ class Taxonomy:
         listing = f"The classes are: {', '.join(known)}."
         matches = {name: match_class(name, known) for name in crop_names}
         if not matches:
-            raise CropwardError(f"No crop class was named. Name at least one. {listing}")
+            raise CropwardError(
+                f"No crop class was named. Name at least one, with --crops (the field crops). {listing}"
+            )
         if missing := [name for name, match in matches.items() if match is None]:
             raise CropwardError(f"No class matches the crop name {', '.join(map(repr, missing))}. {listing}")
         crops = tuple(name for name in known if name in matches.values())

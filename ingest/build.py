@@ -6,16 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from core.mask_classes import MaskClasses
 from core.taxonomy import Taxonomy, match_class, plain
 from cropward_robot.errors import CropwardError
 from ingest.copies import SIDE, find_copies, thumbnail
-from ingest.dataset import Entry, Locate, Manifest, read_pixels
-from ingest.folders import ClassFolders
+from ingest.dataset import TRAIN, Entry, Locate, Manifest, read_pixels
+from ingest.formats.recognition import recognise
 from ingest.light import sensor_values
-from ingest.masks import MaskedFrames, are_frames
 from ingest.reading import Picture
-from ingest.sources import SourceFile, open_source
+from ingest.sources import open_source
 from ingest.splits import assign_splits, frame_label
 
 
@@ -30,12 +28,6 @@ class Built:
         """The manifest, once the pack is stored under the digest `pack`."""
         entries = (entry if entry.pack else entry._replace(pack=pack) for entry in self.unstored.entries)
         return replace(self.unstored, entries=tuple(entries))
-
-
-def reader_of(files: list[SourceFile], mask_classes: str) -> ClassFolders | MaskedFrames:
-    if mask_classes and are_frames(files):
-        return MaskedFrames(files, MaskClasses.parse(mask_classes))
-    return ClassFolders(files)
 
 
 def build_dataset(
@@ -54,20 +46,25 @@ def build_dataset(
     `earlier` are the entries of the dataset's earlier versions, whose packs `locate` finds.
     """
     with open_source(source) as files:
-        reader, light = reader_of(files, mask_classes), sensor_values(files)
-        taxonomy = Taxonomy.of(reader.classes, crops)
+        recognised, light = recognise(files, mask_classes, crops), sensor_values(files)
+        (reader, notes), taxonomy = recognised, recognised.taxonomy(crops)
+        total = len(reader)
 
         def pictures() -> Iterator[Picture]:
             for count, picture in enumerate(reader, 1):
                 label = picture.label if picture.mask is None else frame_label(picture.mask, taxonomy)
                 yield picture._replace(label=label, light=light.get(picture.name))
-                progress(count / len(reader))
+                progress(count / total)
 
         entries, thumbnails = _pack(pictures(), pack)
     if not entries:
         raise reader.nothing_readable()
-    manifest = Manifest(taxonomy, tuple(entries), mask_classes if isinstance(reader, MaskedFrames) else "")
-    return Built(_split(manifest, thumbnails, earlier, locate, seed, False), reader.skipped)
+    entries = notes.applied(reader.regrouped(entries))
+    if not any(entry.given in ("", TRAIN) for entry in entries):  # It is one split of a larger dataset.
+        entries = [entry._replace(given="") for entry in entries]
+    manifest = Manifest(taxonomy, tuple(entries), reader.mask_classes, notes.auto_labelled)
+    rare_classes = reader.rare_classes or bool(notes.images)
+    return Built(_split(manifest, thumbnails, earlier, locate, seed, rare_classes), reader.skipped, reader.format)
 
 
 def build_from_pictures(

@@ -1,12 +1,12 @@
 """A light sensor's value for each image, from a `light.csv` with the columns `file` and `light`."""
 
-import csv
 import math
 import re
 from pathlib import PurePosixPath
 
 from core.taxonomy import plain
 from cropward_robot.errors import CropwardError
+from ingest.formats.spreadsheets import read_table
 from ingest.sources import SourceFile
 
 
@@ -28,17 +28,10 @@ def sensor_values(files: list[SourceFile]) -> dict[str, float]:
 
 
 def _rows(file: SourceFile) -> dict[tuple[str, ...], float]:
-    try:
-        lines = file.read().decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise CropwardError(f"{file.name} is not UTF-8. Save it as 'CSV UTF-8'.") from None
-    for place, line in enumerate(lines):
-        delimiter = next(iter(re.findall(r"[;\t]", line)), ",")
-        header = [cell.strip().casefold() for cell in next(csv.reader([line], delimiter=delimiter), [])]
-        if {"file", "light"} <= set(header):
-            rows = csv.DictReader(lines[place + 1 :], header, restval="", delimiter=delimiter)
-            return {_path(row["file"]): _number(row["light"], file) for row in rows if row["light"].strip()}
-    raise CropwardError(f"{file.name} needs a header with the columns file and light.")
+    table = read_table(file, lambda header: {"file", "light"} <= set(header))
+    if table is None:
+        raise CropwardError(f"{file.name} needs a header with the columns file and light.")
+    return {_path(row["file"]): _number(row["light"], file) for _, row in table.rows if row["light"]}
 
 
 def _path(text: str) -> tuple[str, ...]:

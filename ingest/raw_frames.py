@@ -7,8 +7,8 @@ from functools import partial
 from cropward_robot.errors import CropwardError
 from cropward_robot.files import is_image
 from cropward_robot.images import decode
+from ingest.formats.masks import is_mask
 from ingest.light import is_light_table
-from ingest.masks import is_mask
 from ingest.reading import Picture, Reader
 from ingest.sources import SourceFile
 
@@ -27,7 +27,7 @@ class RawFrames(Reader):
             elif not is_light_table(file):
                 self.skip(file, "it is not an image file")
         if not self._files:
-            raise CropwardError("There are no images. Pack JPEG, PNG, TIFF, WebP or BMP frames.")
+            raise CropwardError("There are no images. Pack JPEG, PNG, TIFF, WebP, BMP or HEIC frames.")
 
     def __len__(self) -> int:
         return len(self._files)
@@ -39,5 +39,5 @@ class RawFrames(Reader):
         return RawFrames(self._files[:: -(-len(self) // count)])
 
 
-def _picture(name: str, content: bytes) -> Picture:
-    return Picture(name, "", "", decode(io.BytesIO(content)))
+def _picture(name: str, content: bytes) -> list[Picture]:
+    return [Picture(name, "", "", decode(io.BytesIO(content)))]

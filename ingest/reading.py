@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from cropward_robot.errors import CropwardError, ImageError
 from cropward_robot.images import require_rgb, working_copy
 from ingest.dataset import Entry
 from ingest.sources import SourceFile
+
+_MAX_THREADS = 8
+_BATCH_BYTES, _WAITING_BYTES = 2**20, 2**27
 
 
 class Picture(NamedTuple):
@@ -39,42 +43,109 @@ class Picture(NamedTuple):
         """A single plant, of any size. Those of one `group` lie in one split. The digest is by default its pixels'."""
         rgb = require_rgb(rgb)
         digest = digest or hashlib.sha256(rgb.data).hexdigest()
-        return cls(name, label, digest, working_copy(rgb), origin=group, size=f"{rgb.shape[1]}x{rgb.shape[0]}")
+        return cls(name, label, digest, working_copy(rgb), origin=group, size=size_of(rgb))
 
     def entry(self, offset: int) -> Entry:
-        shared = {field: getattr(self, field) for field in self._fields if field not in ("pixels", "mask")}
-        return Entry(pack="", offset=offset, height=self.pixels.shape[0], width=self.pixels.shape[1], **shared)
+        shared: dict[str, Any] = dict(zip(self._fields, self, strict=True))
+        height, width = shared.pop("pixels").shape[:2]
+        del shared["mask"]
+        return Entry(pack="", offset=offset, height=height, width=width, **shared)
+
+
+def size_of(rgb: np.ndarray) -> str:
+    return sys.intern(f"{rgb.shape[1]}x{rgb.shape[0]}")
+
+
+Decode = Callable[..., Iterable[Picture]]
+"""From the contents of some files to their pictures."""
+_Task = tuple[SourceFile, Decode, list[bytes]]
+_Failure = tuple[SourceFile, str]
 
 
 class Reader:
+    """Knows its classes from the names and label files alone, and decodes the images as it is iterated over."""
+
+    format = ""
+    rare_classes = False
+    """Whether a class may have too few images to be tested, because its owner cannot simply leave it out."""
+
     def __init__(self) -> None:
         self.skipped: list[dict[str, str]] = []
         """The `file` and `reason` of everything left out. It grows as the images are read."""
+        self.found: dict[str, int] = {}
+        """How many labels each class has."""
+        self.mask_classes = ""
+        self._spellings: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return sum(self.found.values())
+
+    def __iter__(self) -> Iterator[Picture]:
+        raise NotImplementedError
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(self.found)
+
+    def count(self, label: str) -> str:
+        """Count one of a class, and return the one spelling of its name."""
+        label = self._spellings.setdefault(label.casefold(), label)
+        self.found[label] = self.found.get(label, 0) + 1
+        return label
+
+    def regrouped(self, entries: list[Entry]) -> list[Entry]:
+        """With what is known of their origins only once all are read."""
+        return entries
 
     def nothing_readable(self) -> CropwardError:
         last = self.skipped[-1]
         return CropwardError(f"None of the images can be read. For one, {last['file']}: {last['reason']}.")
 
-    def skip(self, file: SourceFile, reason: str) -> None:
-        self.skipped.append({"file": file.name, "reason": reason})
+    def skip(self, file: SourceFile | str, reason: str) -> None:
+        self.skipped.append({"file": file if isinstance(file, str) else file.name, "reason": reason})
 
-    def decoded(self, work: Iterable[tuple[Callable[..., Picture], list[SourceFile]]]) -> Iterator[Picture]:
-        """Call each function with the contents of its files, with few files in memory at a time."""
-        threads = min(os.cpu_count() or 1, 8)
-        pending: deque[tuple[SourceFile, Future[Picture]]] = deque()
+    def decoded(self, work: Iterable[tuple[Decode, list[SourceFile]]], batch: int = 1) -> Iterator[Picture]:
+        """Call each function with the contents of its files, with few files in memory at a time.
+
+        A thread takes up to `batch` small files at once.
+        """
+        threads = min(os.cpu_count() or 1, _MAX_THREADS)
+        pending: deque[tuple[int, Future[list[Picture | _Failure]]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for decode, files in work:
-                try:
-                    pending.append((files[0], pool.submit(decode, *(file.read() for file in files))))
-                except ImageError as error:
-                    self.skip(files[0], str(error))
-                if len(pending) > 4 * threads:
-                    yield from self._finish(*pending.popleft())
-            for waiting in pending:
-                yield from self._finish(*waiting)
+            for size, tasks in self._batches(work, batch):
+                pending.append((size, pool.submit(_decode_all, tasks)))
+                while len(pending) > threads + 1 or sum(size for size, _ in pending) > _WAITING_BYTES:
+                    yield from self._finish(pending.popleft()[1])
+            for _, future in pending:
+                yield from self._finish(future)
 
-    def _finish(self, file: SourceFile, future: Future[Picture]) -> Iterator[Picture]:
+    def _batches(self, work: Iterable[tuple[Decode, list[SourceFile]]], most: int) -> Iterator[tuple[int, list[_Task]]]:
+        size, tasks = 0, []
+        for decode, files in work:
+            try:
+                tasks.append((files[0], decode, [file.read() for file in files]))
+            except ImageError as error:
+                self.skip(files[0], str(error))
+                continue
+            size += sum(map(len, tasks[-1][2]))
+            if len(tasks) >= most or size > _BATCH_BYTES:
+                yield size, tasks
+                size, tasks = 0, []
+        yield size, tasks
+
+    def _finish(self, future: Future[list[Picture | _Failure]]) -> Iterator[Picture]:
+        for result in future.result():
+            if isinstance(result, Picture):
+                yield result
+            else:
+                self.skip(*result)
+
+
+def _decode_all(tasks: list[_Task]) -> list[Picture | _Failure]:
+    results: list[Picture | _Failure] = []
+    for file, decode, contents in tasks:
         try:
-            yield future.result()
+            results += decode(*contents)
         except ImageError as error:
-            self.skip(file, str(error))
+            results.append((file, str(error)))
+    return results

@@ -1,4 +1,4 @@
-"""The files of an archive or a folder, read in place: nothing is unpacked to disk."""
+"""The files of an archive or a folder, read in place."""
 
 import lzma
 import re
@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,15 @@ from core import settings
 from core.errors import TooLarge
 from core.taxonomy import plain
 from cropward_robot.errors import CropwardError, ImageError
-from cropward_robot.files import is_litter, walk
+from cropward_robot.files import is_image, is_litter, walk
+from ingest.archives import Tar, open_zip, too_many_files
 
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
+_MAX_NAME, _MAX_DEPTH = 1024, 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class SourceFile:
     parts: tuple[str, ...]
     size: int
@@ -30,6 +32,18 @@ class SourceFile:
     @property
     def name(self) -> str:
         return "/".join(self.parts)
+
+    @property
+    def suffix(self) -> str:
+        return "." + self.parts[-1].rpartition(".")[2].lower()
+
+    @property
+    def stem(self) -> str:
+        return self.parts[-1].rpartition(".")[0]
+
+    @property
+    def is_image(self) -> bool:
+        return is_image(self.parts[-1])
 
     def read(self) -> bytes:
         if self.size > settings.MAX_FILE_BYTES:
@@ -41,39 +55,42 @@ class SourceFile:
 
 
 def require_archive(path: Path) -> None:
-    with suppress(*_DAMAGE):
-        if tarfile.is_tarfile(path) or zipfile.is_zipfile(path):
-            return
-    raise CropwardError(
-        "The file is not a zip or tar archive, or was cut short. Pack the class folders into one, and try again."
-    )
+    if not (_is_tar(path) or zipfile.is_zipfile(path)):
+        raise CropwardError(
+            "The file is not a zip or tar archive, or was cut short. Pack the dataset's folder into one, and try again."
+        )
+
+
+def _is_tar(path: Path) -> bool:
+    with suppress(*_DAMAGE, RecursionError), ExitStack() as stack:
+        return bool(Tar(path, stack))
+    return False
 
 
 @contextmanager
 def open_source(path: Path) -> Iterator[list[SourceFile]]:
     """The files at `path`, without litter, in the order that is quickest to read them in."""
     if path.is_dir():
-        yield _checked(
-            SourceFile(_parts(file.relative_to(path).as_posix()), file.lstat().st_size, file.read_bytes)
-            for file in walk(path)
-        )
+        yield _checked(_folder_files(path))
         return
     require_archive(path)
-    # A tar that ends with a zip file looks like a zip too, so the tar test comes first.
-    with _refusing_damage():
-        archive = tarfile.open(path) if tarfile.is_tarfile(path) else zipfile.ZipFile(path)  # noqa: SIM115
-    with archive:
-        with _refusing_damage():
-            files = _checked(_zip_files(archive) if isinstance(archive, zipfile.ZipFile) else _tar_files(archive))
+    with ExitStack() as stack:
+        try:
+            # A tar that ends with a zip file looks like a zip too, so the tar test comes first.
+            files = _checked(_tar_files(Tar(path, stack)) if _is_tar(path) else _zip_files(open_zip(path, stack)))
+        except (*_DAMAGE, NotImplementedError, RecursionError) as error:
+            raise CropwardError(f"The archive is damaged or was cut short ({error}). Pack it again.") from error
         yield files
 
 
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except (*_DAMAGE, UnicodeDecodeError, NotImplementedError) as error:
-        raise CropwardError(f"The archive is damaged or was cut short ({error}). Pack it again.") from error
+def _folder_files(folder: Path) -> Iterator[SourceFile]:
+    for file in walk(folder):
+        size, read = (file.stat().st_size, file.read_bytes) if file.is_file() else (0, _no_file)
+        yield SourceFile(_parts(file.relative_to(folder).as_posix()), size, read)
+
+
+def _no_file() -> bytes:
+    raise ImageError("it is a link to nothing, or not a file")
 
 
 def _zip_files(archive: zipfile.ZipFile) -> Iterator[SourceFile]:
@@ -93,41 +110,36 @@ def _zip_files(archive: zipfile.ZipFile) -> Iterator[SourceFile]:
             yield SourceFile(parts, member.file_size, partial(read, member))
 
 
-def _tar_files(archive: tarfile.TarFile) -> Iterator[SourceFile]:
+def _tar_files(tar: Tar) -> Iterator[SourceFile]:
     def read(member: tarfile.TarInfo) -> bytes:
         try:
-            file = archive.extractfile(member)
+            file = tar.archive.extractfile(member)
         except (KeyError, RecursionError):
             file = None
-        if file is None:
-            raise ImageError("it is a link to nothing in the archive, or not a file")
-        return file.read(settings.MAX_FILE_BYTES)
+        return file.read(member.size or settings.MAX_FILE_BYTES) if file else _no_file()
 
-    for member in archive:
+    for member in tar.members():
         parts = _parts(member.name)
         if member.issym() or member.islnk():
             try:
                 tarfile.data_filter(member, "/archive")
             except tarfile.FilterError:
                 raise _leaves(f"{member.name} -> {member.linkname}") from None
-        if not member.isdir():
-            yield SourceFile(parts, member.size, partial(read, member))
-    # The reader takes a cut between two members for the end. A whole tar ends with a block of zeros.
-    archive.fileobj.seek(archive.offset)
-    if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-        raise EOFError("its end is missing")
+        yield SourceFile(() if member.isdir() else parts, member.size, partial(read, member))
 
 
 def _parts(name: str) -> tuple[str, ...]:
     name = name.encode(errors="replace").decode()
     parts = re.split(r"[/\\]", name)
+    if len(name) > _MAX_NAME or len(parts) > _MAX_DEPTH:
+        raise TooLarge(f"The path {name[:80]!r}… is over the limit of {_MAX_NAME:,} letters or {_MAX_DEPTH} folders.")
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
         raise _leaves(name)
     return tuple(plain(part) for part in parts if part.strip() not in ("", "."))
 
 
 def _leaves(name: str) -> CropwardError:
-    return CropwardError(f"The path {name!r} leaves the archive. Pack the class folders with relative paths.")
+    return CropwardError(f"The path {name!r} leaves the archive. Pack the dataset with relative paths.")
 
 
 def _checked(files: Iterator[SourceFile]) -> list[SourceFile]:
@@ -135,7 +147,7 @@ def _checked(files: Iterator[SourceFile]) -> list[SourceFile]:
     for count, file in enumerate(files, 1):
         total += file.size
         if count > settings.MAX_FILES:
-            raise TooLarge(f"There are more than the limit of {settings.MAX_FILES:,} files. Send fewer.")
+            raise too_many_files()
         if total > settings.MAX_UNPACKED_BYTES:
             raise TooLarge(f"It unpacks to over the limit of {settings.MAX_UNPACKED_BYTES:,} bytes. Send less.")
         if file.parts and not any(map(is_litter, file.parts)):

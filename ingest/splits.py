@@ -60,7 +60,11 @@ def assign_splits(
     if manifest.frames or not rare_classes:
         _require_enough(shares.totals, manifest)
     # Those that are kept from an earlier version name a pack, and their sources have no say about new images.
-    shares.fill({entry.given for entry in entries if not entry.pack})
+    # Nor has a source about a split that lost most of its images to their copies.
+    stayed: Counter[str] = Counter()
+    for entry, unit in zip(entries, together, strict=False):
+        stayed[entry.given] += 0 if entry.pack else 1 if units[unit].split == entry.given else -1
+    shares.fill({split for split, lead in stayed.items() if lead > 0})
     if lacking := shares.mend():
         raise _too_few(*lacking, bool(earlier), any(entry.origin or entry.plant for entry in entries))
     copy_names, plant_names = _names(entries, copies.tolist()), _names(entries, plants.tolist())

@@ -3,13 +3,13 @@
 import io
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from cropward_robot.errors import ImageError
 
@@ -19,7 +19,14 @@ FRAME_SIDE = 640
 CELL, STRIDE = 4, 16
 """A model of frames answers for squares of `CELL` pixels, and takes sides that are multiples of `STRIDE`."""
 PREPROCESSING = {"working_side": WORKING_SIDE, "resize": "bilinear", "normalise": "channel means"}
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+_FORMATS: tuple[str, ...] = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+_NAMED = "JPEG, PNG, TIFF, WebP or BMP image (HEIC needs the package pi-heif)"
+
+with suppress(ImportError):  # The service has it. A robot's camera makes no HEIC.
+    import pi_heif
+
+    pi_heif.register_heif_opener(thumbnails=False)
+    _FORMATS, _NAMED = (*_FORMATS, "HEIF"), "JPEG, PNG, TIFF, WebP, BMP or HEIC image"
 
 # MAX_PIXELS is the limit in force; Pillow warns from a lower one.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -27,9 +34,16 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def decode(source: Path | IO[bytes]) -> np.ndarray:
     """An image file as upright 8-bit RGB. What is transparent becomes black."""
+    return decode_oriented(source)[0]
+
+
+def decode_oriented(source: Path | IO[bytes]) -> tuple[np.ndarray, int]:
+    """As `decode`, with the EXIF orientation from 1 to 8 that was applied."""
     with opened(source) as image:
+        # HEIC's decoder turns the image itself, and notes how.
+        orientation = image.info.get("original_orientation") or image.getexif().get(ExifTags.Base.Orientation)
         ImageOps.exif_transpose(image, in_place=True)
-        return as_rgb(image)
+        return as_rgb(image), int(orientation) if orientation in range(2, 9) else 1
 
 
 @contextmanager
@@ -43,7 +57,7 @@ def opened(source: Path | IO[bytes]) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise ImageError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise ImageError("it is not a JPEG, PNG, TIFF, WebP or BMP image") from None
+        raise ImageError(f"it is not a {_NAMED}") from None
     except Exception as error:  # Pillow's decoders raise many kinds on damaged files.
         raise ImageError(f"it cannot be read: {error}") from error
 

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -17,19 +18,38 @@ from cropward_robot.errors import CropwardError, ImageError
 from cropward_robot.files import is_image
 from cropward_robot.images import FRAME_SIDE, as_rgb, decode, opened, working_frame
 from cropward_robot.vegetation import excess_green
-from ingest.light import is_light_table
-from ingest.reading import Picture, Reader
+from ingest.formats.names import given_splits, is_label_file, source_of
+from ingest.reading import Picture, Reader, size_of
 from ingest.sources import SourceFile
 
 _SAME_COLOUR = 40
 """How far JPEG moves a colour, in grey levels."""
 _CHANCE_PIXELS = 8
+_MASKS_SEEN, _VALUES_SHOWN = 60, 24
+_COLOUR = 1 << 24
+"""Added to a colour in a mask that should have numbers, to tell it from one."""
 
 Key = tuple[str, ...]
 
 
 def is_mask(file: SourceFile) -> bool:
     return bool(_key(file, "masks"))
+
+
+def mask_values(files: list[SourceFile]) -> list[str]:
+    """The values that fill some of the masks, as mask classes write them, for a person to name. Soil is left out."""
+    masks, areas = list(filter(is_mask, files)), Counter[int]()
+    for file in masks[:: len(masks) // _MASKS_SEEN + 1]:
+        with suppress(ImageError), opened(io.BytesIO(file.read())) as image:
+            values = _values(image.resize((FRAME_SIDE, FRAME_SIDE), Image.Resampling.NEAREST), colours=False)
+            areas.update(
+                dict(
+                    zip(*(each.tolist() for each in np.unique(values[_flat(values)], return_counts=True)), strict=True)
+                )
+            )
+    areas.pop(0, None)
+    found = [value for value, area in areas.most_common(_VALUES_SHOWN) if area > _CHANCE_PIXELS]
+    return [f"#{value & 0xFFFFFF:06x}" if value >= _COLOUR else str(value) for value in sorted(found)]
 
 
 def are_frames(files: list[SourceFile]) -> bool:
@@ -40,9 +60,12 @@ def are_frames(files: list[SourceFile]) -> bool:
 class MaskedFrames(Reader):
     """A mask has its frame's name, in any letter case, with any suffix, and with or without `_mask` at its end."""
 
-    def __init__(self, files: list[SourceFile], mask_classes: MaskClasses) -> None:
+    format = "masks"
+
+    def __init__(self, files: list[SourceFile], mask_classes: str) -> None:
         super().__init__()
-        self.classes, self._mask_classes = mask_classes.classes, mask_classes
+        self.mask_classes, self._mask_classes = mask_classes, MaskClasses.parse(mask_classes)
+        self.found = dict.fromkeys(self._mask_classes.classes, 0)
         frames: dict[Key, list[SourceFile]] = defaultdict(list)
         masks: dict[Key, list[SourceFile]] = defaultdict(list)
         for file in files:
@@ -50,7 +73,7 @@ class MaskedFrames(Reader):
                 frames[key].append(file)
             elif key := _key(file, "masks"):
                 masks[key].append(file)
-            elif not is_light_table(file):
+            elif not is_label_file(file):
                 self.skip(file, "it is not an image in images/ or masks/")
         self._pairs = []
         for key, named in frames.items():
@@ -65,6 +88,7 @@ class MaskedFrames(Reader):
             self.skip(named[0], "it has no frame")
         if not self._pairs:
             raise CropwardError("No frame has a mask. Put frames in images/, and masks of the same names in masks/.")
+        self._given = given_splits([frame for frame, _ in self._pairs], files)
 
     def __len__(self) -> int:
         return len(self._pairs)
@@ -72,7 +96,7 @@ class MaskedFrames(Reader):
     def __iter__(self) -> Iterator[Picture]:
         return self.decoded((partial(self._picture, pair[0], pair[1]), pair) for pair in self._pairs)
 
-    def _picture(self, frame: SourceFile, mask: SourceFile, frame_content: bytes, mask_content: bytes) -> Picture:
+    def _picture(self, frame: SourceFile, mask: SourceFile, frame_content: bytes, mask_content: bytes) -> list[Picture]:
         rgb = decode(io.BytesIO(frame_content))
         pixels = working_frame(rgb, min(FRAME_SIDE, max(rgb.shape)))
         with opened(io.BytesIO(frame_content)) as photo:
@@ -80,7 +104,10 @@ class MaskedFrames(Reader):
         try:
             with opened(io.BytesIO(mask_content)) as image:
                 views = _views(ImageOps.exif_transpose(image), orientation, rgb.shape[1] / rgb.shape[0])
-                values = [self._values(view.resize(pixels.shape[1::-1], Image.Resampling.NEAREST)) for view in views]
+                values = [
+                    _values(view.resize(pixels.shape[1::-1], Image.Resampling.NEAREST), self._mask_classes.colours)
+                    for view in views
+                ]
         except ImageError as error:
             raise ImageError(f"its mask {mask.name}: {error}") from error
         numbered = [self._numbered(each, mask.name) for each in values]
@@ -88,14 +115,8 @@ class MaskedFrames(Reader):
             green = excess_green(pixels)
             numbered.sort(key=lambda each: -cv2.mean(green, each)[0])
         digest = hashlib.sha256(frame_content).hexdigest()
-        return Picture(frame.name, "", digest, pixels, numbered[0], max(rgb.shape) / max(pixels.shape))
-
-    def _values(self, image: Image.Image) -> np.ndarray:
-        if not self._mask_classes.colours and len(image.getbands()) == 1:
-            return np.asarray(image).astype(np.int32)
-        rgb = as_rgb(image).astype(np.int32)
-        grey = not self._mask_classes.colours and (rgb == rgb[..., :1]).all()
-        return rgb[..., 0] if grey else rgb[..., 0] << 16 | rgb[..., 1] << 8 | rgb[..., 2]
+        picture = Picture(frame.name, "", digest, pixels, numbered[0], max(rgb.shape) / max(pixels.shape))
+        return [picture._replace(origin=source_of(frame), given=self._given.get(frame, ""), size=size_of(rgb))]
 
     def _numbered(self, values: np.ndarray, name: str) -> np.ndarray:
         """A value that is not listed is an error, but for a colour on a blended edge, which takes the nearest."""
@@ -108,16 +129,30 @@ class MaskedFrames(Reader):
         distances = np.abs(seen[:, None] - listed).max(axis=2)
         stray = (distances.min(axis=1) > _SAME_COLOUR * colours)[inverse]
         if colours:  # A blend differs from its neighbours.
-            stray &= cv2.morphologyEx(values.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) == 0
+            stray &= _flat(values)
         if stray.sum() > _CHANCE_PIXELS * colours:
             value = int(values[stray][0])
-            shown = f"#{value:06x}" if colours or value > 0xFFFF else value
+            shown = f"#{value & 0xFFFFFF:06x}" if colours or value >= _COLOUR else value
             raise CropwardError(
                 f"The mask {name} has the value {shown}, which the mask classes do not list. Give it a class, "
                 f"or add soil={shown}."
             )
         numbers = np.array([self.classes.index(each) + 1 if each else 0 for each in names.values()], np.uint8)
         return numbers[distances.argmin(axis=1)][inverse]
+
+
+def _values(image: Image.Image, colours: bool) -> np.ndarray:
+    if not colours and len(image.getbands()) == 1:
+        return np.asarray(image).astype(np.int32)
+    rgb = as_rgb(image).astype(np.int32)
+    packed = rgb[..., 0] << 16 | rgb[..., 1] << 8 | rgb[..., 2]
+    if colours:
+        return packed
+    return rgb[..., 0] if (rgb == rgb[..., :1]).all() else np.where(packed, packed + _COLOUR, 0)
+
+
+def _flat(values: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(values.astype(np.float64), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) == 0
 
 
 def _views(mask: Image.Image, orientation: int, aspect: float) -> list[Image.Image]:

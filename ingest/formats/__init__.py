@@ -1,0 +1,1 @@
+"""A module for each form that labels come in. `recognition` tells which one a source has."""

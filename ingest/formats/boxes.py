@@ -1,0 +1,191 @@
+"""Plants that are marked in frames, by boxes or polygons. Each is cut out, and those of one frame lie in one split."""
+
+import hashlib
+import io
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from core.errors import TooLarge
+from cropward_robot.errors import ImageError
+from cropward_robot.images import decode_oriented
+from cropward_robot.vegetation import excess_green
+from ingest.copies import find_copies, joined, thumbnail
+from ingest.dataset import Entry
+from ingest.formats.label_files import require_few
+from ingest.formats.names import given_splits, is_label_file, source_of
+from ingest.reading import Picture, Reader
+from ingest.sources import SourceFile
+
+MAX_IN_FRAME = 5000
+SHARES = (1.0, 1.0)
+"""The size of a frame whose boxes are given as shares of it."""
+_LEAST_SIDE = 2
+_SAME_SHAPE = 0.02
+_GREENER, _STANDS_OUT = 0.02, 1.2
+_LOOK_SIDE = 256
+
+Bounds = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
+
+
+class Mark(NamedTuple):
+    label: str
+    bounds: Bounds | None
+    """None for the whole frame."""
+    size: tuple[float, float] | None
+    """Of the frame as the labelling tool saw it, if its file says."""
+
+
+@dataclass
+class _Frame:
+    marks: dict[Mark, None] = field(default_factory=dict)
+    given: str = ""
+    origin: str = ""
+
+
+def around(numbers: Sequence[float]) -> Bounds:
+    """The bounds of the points x, y, x, y and so on."""
+    if len(numbers) < 4 or len(numbers) % 2 or not all(math.isfinite(each) and abs(each) < 1e9 for each in numbers):
+        raise ValueError("a box or polygon needs two or more points, of plain numbers")
+    return min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
+
+
+class MarkedFrames(Reader):
+    rare_classes = True
+
+    def __init__(self, files: list[SourceFile]) -> None:
+        super().__init__()
+        self._files, self._labels = files, 0
+        self._frames: dict[SourceFile, _Frame] = {}
+        self._looks: dict[str, tuple[str, np.ndarray]] = {}
+        """By a frame's name, its digest and thumbnail."""
+
+    def add(self, image: SourceFile, marks: Iterable[Mark], given: str = "", origin: str = "") -> None:
+        frame = self._frames.setdefault(image, _Frame())
+        frame.given, frame.origin = frame.given or given, frame.origin or origin
+        for mark in marks:
+            self._labels += 1
+            require_few(self._labels)
+            if mark not in frame.marks:
+                frame.marks[mark._replace(label=self.count(mark.label))] = None
+            if len(frame.marks) > MAX_IN_FRAME:
+                raise TooLarge(f"{image.name} has over the limit of {MAX_IN_FRAME:,} labels. Cut it into tiles.")
+
+    def finish(self, used: Iterable[SourceFile]) -> None:
+        """List the files that have no part in it. `used` are its label files."""
+        known, listed = {*used, *self._frames}, {each["file"] for each in self.skipped}
+        for file in self._files:
+            if not (file in known or file.name in listed or is_label_file(file)):
+                self.skip(file, "it has no labels" if file.is_image else "it is not an image file")
+        for image, split in given_splits(list(self._frames), self._files).items():
+            self._frames[image].given = self._frames[image].given or split
+
+    def __iter__(self) -> Iterator[Picture]:
+        marked = (file for file in self._files if file in self._frames and self._frames[file].marks)
+        return self.decoded((partial(self._pictures, file), [file]) for file in marked)
+
+    def _pictures(self, file: SourceFile, content: bytes) -> Iterator[Picture]:
+        frame, (rgb, orientation) = self._frames[file], decode_oriented(io.BytesIO(content))
+        digest, whole = hashlib.sha256(content).hexdigest(), [0, 0, *rgb.shape[1::-1]]
+        self._looks[file.name] = digest, thumbnail(rgb)
+        boxes = _upright_boxes(list(frame.marks), rgb, orientation)
+        lost = 0
+        for mark, box in zip(frame.marks, boxes.tolist(), strict=True):
+            left, top, right, bottom = box
+            if box == whole:
+                picture = Picture.of(file.name, mark.label, rgb, frame.origin, digest)
+            elif min(right - left, bottom - top) >= _LEAST_SIDE:
+                place = " ".join(map(str, box))
+                own = hashlib.sha256(f"{digest} {place}".encode()).hexdigest()
+                picture = Picture.of(file.name, mark.label, rgb[top:bottom, left:right], frame.origin, own)
+                picture = picture._replace(box=place, pixels=picture.pixels.copy())
+            else:
+                lost += 1
+                continue
+            yield picture._replace(given=frame.given)
+        if lost:
+            raise ImageError(f"{lost} of its {len(boxes)} boxes lie outside it, or are under {_LEAST_SIDE} pixels wide")
+
+    def regrouped(self, entries: list[Entry]) -> list[Entry]:
+        """A frame and its copies are one origin, and a plant that several of them show counts once."""
+        frames = {file.name: file for file in self._frames if file.name in self._looks}
+        digests, looks = zip(*(self._looks[name] for name in frames), strict=True)
+        copies = joined(find_copies(np.array(looks), digests), [source_of(file) for file in frames.values()])
+        together = joined(copies, [self._frames[file].origin for file in frames.values()])
+        sets: dict[int, list[str]] = defaultdict(list)
+        origins: dict[int, str] = {}
+        for file, digest, copy, number in zip(
+            frames.values(), digests, copies.tolist(), together.tolist(), strict=True
+        ):
+            sets[copy].append(digest)
+            origin = self._frames[file].origin or f"frame {digest[:16]}"
+            origins[number] = min(origin, origins.get(number, origin))
+        about = dict(zip(frames, zip(copies.tolist(), together.tolist(), strict=True), strict=True))
+        # Which box of a copy is which plant is not known, but the copy shows no more plants than the frame does.
+        ranks: dict[tuple[str, str], int] = defaultdict(int)
+        regrouped = list(entries)
+        for place in sorted(range(len(entries)), key=lambda place: -_area(entries[place])):
+            entry = entries[place]
+            copy, number = about[entry.name]
+            ranks[entry.name, entry.label] += 1
+            plant = f"{min(sets[copy])[:16]} {entry.label} {ranks[entry.name, entry.label]}"
+            regrouped[place] = entry._replace(origin=origins[number], plant=plant if len(sets[copy]) > 1 else "")
+        return regrouped
+
+
+def _area(entry: Entry) -> int:
+    return math.prod(map(int, entry.size.split("x")))
+
+
+def _upright_boxes(marks: list[Mark], rgb: np.ndarray, orientation: int) -> np.ndarray:
+    """In the upright frame's pixels. Some tools label the photo upright, and some label it as it is stored."""
+    upright = np.array(rgb.shape[1::-1])
+    stored = upright[::-1] if orientation > 4 else upright
+    views = [_shares(marks, upright)]
+    if orientation > 1 and (shares := _shares(marks, stored)) is not None:
+        views.append(_turned(shares, orientation))
+    fitting = [view for view in views if view is not None]
+    if not fitting:
+        width, height = next(mark.size for mark in marks if mark.size)
+        raise ImageError(f"its labels are for an image of {width:g}×{height:g}, and it is {upright[0]}×{upright[1]}")
+    fitting = [view for view in fitting if view.max() < 1 + _SAME_SHAPE] or fitting
+    chosen = fitting[-1] if len(fitting) > 1 and _on_plants(fitting[1], fitting[0], rgb) else fitting[0]
+    return np.round(chosen.clip(0, 1) * np.tile(upright, 2)).astype(int)
+
+
+def _shares(marks: list[Mark], size: np.ndarray) -> np.ndarray | None:
+    """Their bounds as shares of a frame of this size. None if they were drawn on another shape."""
+    for seen in {mark.size for mark in marks if mark.bounds and mark.size and mark.size != SHARES}:
+        if abs(seen[0] / seen[1] * size[1] / size[0] - 1) > _SAME_SHAPE:
+            return None
+    own = size.tolist()
+    return np.array(
+        [np.divide(mark.bounds, [*(mark.size or own)] * 2) if mark.bounds else (0, 0, 1, 1) for mark in marks]
+    )
+
+
+def _turned(shares: np.ndarray, orientation: int) -> np.ndarray:
+    """As EXIF has the stored photo turned."""
+    corners = shares.reshape(-1, 2, 2)[..., :: -1 if orientation > 4 else 1]
+    corners = np.where([orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)], 1 - corners, corners)
+    return np.sort(corners, axis=1).reshape(-1, 4)
+
+
+def _on_plants(boxes: np.ndarray, others: np.ndarray, rgb: np.ndarray) -> bool:
+    """Whether `boxes` are clearly greener than `others`, and differ more from the soil too."""
+    small = cv2.resize(rgb, (_LOOK_SIDE, _LOOK_SIDE), interpolation=cv2.INTER_AREA)
+    layers = np.dstack([excess_green(small), np.abs(small - np.median(small, axis=(0, 1))).sum(axis=2)])
+
+    def inside(shares: np.ndarray) -> np.ndarray:
+        places = (shares.clip(0, 0.999) * _LOOK_SIDE).astype(int)
+        return np.mean([layers[y : b + 1, x : r + 1].mean(axis=(0, 1)) for x, y, r, b in places], axis=0)
+
+    (green, apart), (other_green, other_apart) = inside(boxes), inside(others)
+    return bool(green > other_green + _GREENER and apart > _STANDS_OUT * other_apart)
