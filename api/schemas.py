@@ -9,7 +9,7 @@ from api.access import Role
 from core import gate
 from core.metrics import Figures
 from core.spec import Name
-from store import tables
+from store import datasets, tables
 
 
 class Stored(BaseModel):
@@ -40,7 +40,7 @@ class Job(Stored):
 class Dataset(Stored):
     name: str
     job: str
-    state: str = Field(description="`ready`, or else its job's state.")
+    state: str = Field(description="`ready`, `draft`, or else its job's state.")
     version: int | None
     digest: str | None
     classes: list[str] = []
@@ -48,6 +48,8 @@ class Dataset(Stored):
     mask_classes: str | None = Field(None, description="Null unless it is of frames with masks.")
     format: str | None = Field(None, description="What its upload was recognised as.")
     auto_labelled: bool = Field(False, description="Whether a program made labels of it. Then it certifies no CKR.")
+    found: dict[str, int] = Field({}, description="Of a draft: how many labels each class has.")
+    mask_values: list[str] = Field([], description="Of a draft with masks: the values that need a class.")
     images: int = 0
     copies: int = Field(0, description="Images that repeat another.")
     counts: dict[str, dict[str, int]] = Field({}, description="Images of each class in each split.")
@@ -55,17 +57,16 @@ class Dataset(Stored):
 
     @classmethod
     def of(cls, row: tables.Dataset) -> Self:
-        state = "ready" if row.manifest else row.job.state
+        state = "ready" if row.manifest else "draft" if datasets.is_draft(row) else row.job.state
         own = {"job": row.job_id, "state": state, "digest": row.manifest}
         return cls.model_validate({**vars(row), **own, **(row.summary or {})})
 
 
-class DatasetImage(BaseModel):
-    name: str
-    label: str
-    digest: str
-    group: str
-    split: str
+class CropsRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    crops: list[str] = Field([], description="The rest are weeds. By default, those that the draft suggests.")
+    mask_classes: str = Field("", description="For frames with masks, like `weed=1,carrot=2`.")
 
 
 class Trial(Stored):

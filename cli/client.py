@@ -14,7 +14,7 @@ import httpx
 
 from cropward_robot.commands import say
 from cropward_robot.errors import CropwardError
-from cropward_robot.files import LABEL_SUFFIXES, is_image, walk
+from cropward_robot.files import LABEL_SUFFIXES, is_image, move_durably, walk
 from cropward_robot.rest import connect, problem, reaching
 
 _SHOWN = 20
@@ -52,9 +52,9 @@ class Client:
             page = self.call("GET", path, params=httpx.URL(page.links["next"]["url"]).params)
             yield from page.json()
 
-    def dataset_id(self, name_or_id: str) -> str:
-        """A name stands for that dataset's latest version."""
-        named = (each["id"] for each in self.every("/datasets") if each["name"] == name_or_id and each["version"])
+    def dataset_id(self, name_or_id: str, state: str = "ready") -> str:
+        """A name stands for that dataset's latest version, or its latest draft."""
+        named = (each["id"] for each in self.every("/datasets") if (each["name"], each["state"]) == (name_or_id, state))
         return next(named, name_or_id)
 
     def send(self, path: str, source: Path, name: str, **form: str | None) -> dict[str, Any]:
@@ -65,12 +65,37 @@ class Client:
             accepted = self.call("POST", path, data=data, files={"file": ("archive", file)}).json()
         return self.wait(accepted["job"])
 
-    def upload(self, source: Path, name: str, crops: list[str], mask_classes: str = "") -> dict[str, Any]:
-        made = self.send("/datasets", source, name, crops=",".join(crops), mask_classes=mask_classes)
-        dataset = self.get(f"/datasets/{made['dataset']}")
-        say(f"{name} version {dataset['version']}: {dataset['images']} images, {len(dataset['classes'])} classes.")
+    def upload(
+        self, source: Path, name: str, crops: list[str], mask_classes: str = "", **form: str | None
+    ) -> dict[str, Any]:
+        return self.introduce(
+            self.send("/datasets", source, name, crops=",".join(crops), mask_classes=mask_classes, **form)
+        )
+
+    def introduce(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Say what a dataset's job has made, and return the dataset."""
+        dataset = self.get(path := f"/datasets/{result['dataset']}")
+        if dataset["version"] is None:
+            say(f"It is read as {dataset['format']}. Next: cropward mark-crops {dataset['id']} --crops A,B")
+            return dataset
+        counted = f"{dataset['images']} images, {len(dataset['classes'])} classes, read as {dataset['format']}"
+        say(f"{dataset['name']} version {dataset['version']}: {counted}. Crops: {', '.join(dataset['crops'])}.")
         tell_skipped(dataset["skipped"])
+        for finding in self.get(f"{path}/health")["findings"]:
+            if finding["level"] != "note" and finding["kind"] != "skipped":
+                say(finding["message"])
         return dataset
+
+    def download(self, path: str, target: Path, **params: str) -> None:
+        """Stream an answer to a file, which appears only once it is whole."""
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+            with reaching(self._url), self._http.stream("GET", path, params=params) as response:
+                if not response.is_success:
+                    response.read()
+                    raise problem(response)
+                with Path(folder, "draft").open("wb") as file:
+                    file.writelines(response.iter_bytes())
+            move_durably(Path(folder, "draft"), target)
 
     def wait(self, job_id: str) -> dict[str, Any]:
         """Show a job's progress, and return its result. An interrupt cancels it."""
@@ -110,12 +135,14 @@ def _as_archive(source: Path) -> Iterator[IO[bytes]]:
                 for path in walk(source):
                     if is_image(path.name) or path.suffix.lower() in LABEL_SUFFIXES:
                         name = path.relative_to(source).as_posix().encode(errors="replace").decode()
-                        # An empty member has the service list the file as unreadable.
-                        with archive.open(
-                            name, "w", force_zip64=path.is_file() and path.stat().st_size > 2**30
-                        ) as member:
-                            if path.is_file():
-                                with path.open("rb") as content:
-                                    shutil.copyfileobj(content, member)
+                        _pack(archive, name, path)
             file.seek(0)
         yield file
+
+
+def _pack(archive: zipfile.ZipFile, name: str, path: Path) -> None:
+    if not path.is_file():
+        archive.writestr(name, b"")  # An empty member has the service list the file as unreadable.
+        return
+    with path.open("rb") as content, archive.open(name, "w", force_zip64=path.stat().st_size > 2**30) as member:
+        shutil.copyfileobj(content, member)

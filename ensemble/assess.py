@@ -4,14 +4,17 @@ from dataclasses import replace
 
 from cropward_robot.bundle import Bundle
 from ensemble.assessment import Assessment, Target
+from ensemble.doubts import find_doubts
 from ensemble.frame_assessment import assess_frames
 from ensemble.plant_assessment import assess_plants
 from ingest.dataset import CALIBRATION, TEST, Locate, Manifest
 from ingest.pictures import Frames, Images
 
 
-def assess(bundle: Bundle, manifest: Manifest, locate: Locate, target: Target) -> Assessment:
+def assess(bundle: Bundle, manifest: Manifest, locate: Locate, target: Target, doubts: bool = True) -> Assessment:
     measured = _measure(bundle, manifest, locate, target)
+    if doubts:
+        measured = replace(measured, doubts=find_doubts(measured.bundle, manifest, locate, measured.readings))
     if not manifest.auto_labelled:
         return measured
     figures = measured.figures | {"auto_labelled": True, "certified": False, "more_crops_needed": None}

@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from core.metrics import Scores
 from cropward_robot.bundle import Bundle
+from cropward_robot.classifier import Reading
+from ingest.dataset import Entry
 
 
 class Target(NamedTuple):
@@ -36,6 +38,10 @@ class Assessment:
     trade_offs: dict[str, tuple[np.ndarray, np.ndarray]]
     """CKR and weed removal as the threshold falls, for each of some scores. The last is the one in use."""
     at_risk: list[AtRisk]
+    readings: dict[Entry, Reading] = field(default_factory=dict)
+    """Of the single plants that were calibrated and tested on."""
+    doubts: dict[str, Any] | None = None
+    """The labels that it doubts, if it was trained on them."""
 
     @property
     def figures(self) -> dict[str, Any]:

@@ -20,7 +20,8 @@ _CROPS_SHOWN, _MOST_SHOWN = 12, 200
 
 def assess_plants(bundle: Bundle, calibration: Images, test: Images, target: Target) -> Assessment:
     calibration = calibration.where(calibration.is_crop)
-    calibration_scores = plant_scores(_scores(Classifier(bundle).read(calibration)), calibration.groups)
+    calibration_readings = Classifier(bundle).read(calibration)
+    calibration_scores = plant_scores(_scores(calibration_readings), calibration.groups)
     bundle = replace(bundle, threshold=threshold_for(calibration_scores, target.max_ckr))
 
     classifier, ensemble = Classifier(bundle), Ensemble(bundle)
@@ -49,6 +50,7 @@ def assess_plants(bundle: Bundle, calibration: Images, test: Images, target: Tar
         confusion(test.labels, np.array([reading.label for reading in readings]), len(bundle.classes)),
         {name: trade_off(values, test.is_crop, ~test.is_crop) for name, values in curves.items()},
         _at_risk(bundle, test, readings),
+        dict(zip([*calibration.entries, *test.entries], [*calibration_readings, *readings], strict=True)),
     )
 
 

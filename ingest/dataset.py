@@ -51,6 +51,16 @@ class Entry(NamedTuple):
     box: str = ""
     """Of a plant that was cut out: its left, top, right and bottom in the upright frame, with spaces between."""
 
+    @property
+    def source_size(self) -> tuple[int, int]:
+        """Format 1 knows only the stored size."""
+        width, _, height = self.size.partition("x")
+        return (
+            (int(width), int(height))
+            if self.size
+            else (round(self.width * self.shrink), round(self.height * self.shrink))
+        )
+
 
 @dataclass(frozen=True)
 class Manifest:

@@ -1,5 +1,6 @@
 """Dataset versions."""
 
+import time
 from typing import Any
 
 from sqlalchemy import select
@@ -8,13 +9,15 @@ from core.errors import Conflict
 from store import jobs
 from store.blobs import Blobs
 from store.database import Page, Session, get, newest_first
-from store.tables import Dataset, Job, new_id
+from store.tables import Dataset, Job, Version, new_id
 
-_ALIVE = Dataset.version.is_not(None) | Dataset.job.has(Job.state.not_in(["failed", "cancelled"]))
+DRAFT_SECONDS = 7 * 24 * 3600
+_BUSY = ("queued", "running")
+_ALIVE = Dataset.summary.is_not(None) | Dataset.job.has(Job.state.not_in(["failed", "cancelled"]))
 
 
 def submit(db: Session, blobs: Blobs, name: str, archive: str, **request: Any) -> Dataset:
-    if not blobs.path(archive).exists():
+    if not blobs.exists(archive):
         raise Conflict("The same archive was being discarded after a failed upload. Send it again.")
     dataset_id = new_id()
     job = jobs.create(db, "dataset", {"dataset": dataset_id, **request})
@@ -41,13 +44,16 @@ def latest(db: Session, name: str) -> Dataset | None:
     return db.scalar(versions.order_by(Dataset.version.desc()).limit(1))
 
 
-def listing(db: Session, page: Page) -> list[Dataset]:
-    return page.of(db, newest_first(Dataset).where(_ALIVE))
+def listing(db: Session, page: Page, name: str | None = None) -> list[Dataset]:
+    alive = newest_first(Dataset).where(_ALIVE)
+    return page.of(db, alive if name is None else alive.where(Dataset.name == name))
 
 
 def ready(db: Session, dataset_id: str) -> tuple[Dataset, str]:
     """The dataset and its manifest's digest."""
     dataset = get(db, Dataset, dataset_id)
+    if is_draft(dataset):
+        raise Conflict(f"The dataset {dataset.name!r} is a draft. Mark its crops first.")
     if dataset.manifest is None:
         raise Conflict(f"The dataset {dataset.name!r} is still being read. Wait for its job {dataset.job_id}.")
     return dataset, dataset.manifest
@@ -67,14 +73,48 @@ def complete(db: Session, dataset_id: str, after: int, manifest: str, summary: d
     return dataset
 
 
+def is_draft(dataset: Dataset) -> bool:
+    """Whether its classes are listed, and it waits for its crops to be marked."""
+    return dataset.version is None and dataset.summary is not None and dataset.job.state not in _BUSY
+
+
+def draft(db: Session, dataset_id: str) -> tuple[Dataset, dict[str, Any]]:
+    """The draft and what was found in it."""
+    dataset = get(db, Dataset, dataset_id)
+    if dataset.version is not None:
+        raise Conflict(f"The dataset {dataset.name!r} is ready, and a version never changes. Upload a new one.")
+    if not is_draft(dataset):
+        raise Conflict(f"The dataset {dataset.name!r} is not a draft now. See its job {dataset.job_id}.")
+    return dataset, dataset.summary or {}
+
+
+def read_again(db: Session, dataset: Dataset, **changes: Any) -> None:
+    dataset.job = jobs.create(db, "dataset", {**dataset.job.request, **changes})
+    db.flush()
+
+
+def archives(db: Session, dataset: Dataset) -> list[str]:
+    """Those that its images may have come from, the likeliest first."""
+    versions = select(Dataset.archive).where(Dataset.name == dataset.name, Dataset.version <= dataset.version)
+    return list(dict.fromkeys(filter(None, db.scalars(versions.order_by(Dataset.version.desc())))))
+
+
+def last_to_doubt(db: Session, dataset_id: str) -> Version | None:
+    """The newest version that has checked the dataset's labels."""
+    trained = db.scalars(newest_first(Version).where(Version.dataset_id == dataset_id))
+    return next((version for version in trained.all() if "doubts" in version.details), None)
+
+
 def discard_failed(db: Session, blobs: Blobs) -> None:
-    """Forget uploads that came to nothing, with their archives. Their jobs keep the reason."""
-    for dataset in db.scalars(select(Dataset).where(Dataset.version.is_(None), ~_ALIVE)).all():
-        db.delete(dataset)
-        extractions = select(Job.id).where(
-            Job.kind == "extraction", Job.request["archive"].as_string() == dataset.archive
-        )
-        if not (
-            db.scalar(select(Dataset.id).where(Dataset.archive == dataset.archive).limit(1)) or db.scalar(extractions)
-        ):
-            blobs.delete(dataset.archive)
+    """Forget uploads that came to nothing, and drafts that nobody came back to. Their jobs keep the reason."""
+    abandoned = Dataset.job.has(Job.finished_at < time.time() - DRAFT_SECONDS)
+    for dataset in db.scalars(select(Dataset).where(Dataset.version.is_(None), ~_ALIVE | abandoned)).all():
+        discard(db, blobs, dataset)
+
+
+def discard(db: Session, blobs: Blobs, dataset: Dataset) -> None:
+    """With its archive, unless something else has the same one."""
+    db.delete(dataset)
+    extractions = select(Job.id).where(Job.kind == "extraction", Job.request["archive"].as_string() == dataset.archive)
+    if not (db.scalar(select(Dataset.id).where(Dataset.archive == dataset.archive).limit(1)) or db.scalar(extractions)):
+        blobs.delete(dataset.archive)

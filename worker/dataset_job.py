@@ -5,9 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from core.taxonomy import match_class
 from ingest.build import Built, build_dataset, build_from_pictures
 from ingest.dataset import Entry
+from ingest.formats.masks import mask_values
+from ingest.formats.recognition import UnnamedMasks, recognise
 from ingest.reading import Picture
+from ingest.sources import open_source
 from store import datasets
 from store.database import Session, Store, get
 from store.tables import Dataset, Job
@@ -20,6 +24,9 @@ def run(attempt: Attempt) -> None:
     store, request = attempt.store, attempt.job.request
     with store.reading() as db:
         dataset = get(db, Dataset, request["dataset"])
+    if request.get("draft"):
+        _list_classes(attempt, dataset)
+        return
     after, earlier = _earlier(store, dataset.name)
     built = build_dataset(
         store.blobs.path(dataset.archive),
@@ -36,6 +43,33 @@ def run(attempt: Attempt) -> None:
     with attempt.writing() as (db, job):
         dataset = datasets.complete(db, dataset.id, after, *stored)
         job.result = {"dataset": dataset.id, "version": dataset.version}
+
+
+def _list_classes(attempt: Attempt, dataset: Dataset) -> None:
+    """From the names and label files alone, so a large archive is soon ready to have its crops marked."""
+    request = attempt.job.request
+    with attempt.store.reading() as db:
+        last = datasets.latest(db, dataset.name)
+    usual = request["crops"] or (last and last.summary or {}).get("crops", [])
+    found: dict[str, Any] = {"format": "masks", "classes": [], "crops": [], "mask_classes": None}
+    with open_source(attempt.store.blobs.path(dataset.archive)) as files:
+        try:
+            recognised = recognise(files, request["mask_classes"], request["crops"])
+        except UnnamedMasks:
+            found["mask_values"] = mask_values(files)
+        else:
+            reader = recognised.reader
+            found |= {
+                "format": reader.format,
+                "classes": reader.classes,
+                "crops": recognised.crops or [name for name in reader.classes if match_class(name, usual)],
+                "mask_classes": reader.mask_classes or None,
+                "found": {} if reader.mask_classes else reader.found,
+                "skipped": reader.skipped,
+            }
+    with attempt.writing() as (db, job):
+        get(db, Dataset, dataset.id).summary = found
+        job.result = {"dataset": dataset.id, "version": None}
 
 
 def make_dataset(

@@ -29,7 +29,8 @@ def run(attempt: Attempt) -> None:
     attempt.report(0.4, "Calibrating and testing")
     bundle, figures = store.bundle(version), version.details["figures"]
     bundle = replace(bundle, about={**bundle.about, "recalibrated_from": version.number})
-    assessment = assess(bundle, manifest, store.blobs.path, Target(figures["max_ckr"], figures["min_weed_removal"]))
+    target = Target(figures["max_ckr"], figures["min_weed_removal"])
+    assessment = assess(bundle, manifest, store.blobs.path, target, doubts=False)
     outcome = EnsembleOutcome(version.model, assessment)
     outcome.comparison = beside_approved(store, outcome, manifest)
     candidate = Pending(outcome, version.dataset_id, store.blobs.put(manifest.to_bytes()))

@@ -26,6 +26,13 @@ class Pending(NamedTuple):
     manifest: str
 
 
+class _Blobs(NamedTuple):
+    bundle: str
+    bundle_bytes: int
+    confusion: str
+    doubts: str | None
+
+
 def beside_approved(store: Store, outcome: EnsembleOutcome, manifest: Manifest) -> Comparison | None:
     with suppress(NotFound, Conflict):
         with store.reading() as db:
@@ -50,18 +57,30 @@ def register(
             numbers = _numbers(db, candidates)
         for candidate, number in zip(candidates, numbers, strict=True):
             candidate.outcome.version = number
-        bundles = [store.blobs.put(_signed(each.outcome, signing_key(store.settings))) for each in candidates]
+        stored = [_stored(store, each.outcome) for each in candidates]
         report = store.blobs.put(render())
         with attempt.writing() as (db, job):
             if _numbers(db, candidates) != numbers:
                 continue
-            for candidate, bundle in zip(candidates, bundles, strict=True):
-                _register(store, db, job, parent_id, candidate, bundle, report)
+            for candidate, blobs in zip(candidates, stored, strict=True):
+                _register(db, job, parent_id, candidate, blobs, report)
             if parent_id:
                 runs.attach(get(db, Run, parent_id), {"report.html": report})
             versions = [{"model": each.outcome.model, "version": each.outcome.version} for each in candidates]
             job.result = {"versions": versions, "report": report, **(result or {})}
             return
+
+
+def _stored(store: Store, outcome: EnsembleOutcome) -> _Blobs:
+    """Before the transaction, which must not wait for a bucket."""
+    assessment, bundle = outcome.assessment, _signed(outcome, signing_key(store.settings))
+    classes = assessment.bundle.classes
+    table = {
+        "columns": ["true class", *classes],
+        "data": [[name, *row] for name, row in zip(classes, assessment.confusion, strict=True)],
+    }
+    doubts = store.blobs.put(json.dumps(assessment.doubts).encode()) if assessment.doubts else None
+    return _Blobs(store.blobs.put(bundle), len(bundle), store.blobs.put(json.dumps(table).encode()), doubts)
 
 
 def _signed(outcome: EnsembleOutcome, key: bytes) -> bytes:
@@ -75,21 +94,15 @@ def _numbers(db: Session, candidates: Sequence[Pending]) -> list[int]:
     return [releases.next_number(db, model) + models[:place].count(model) for place, model in enumerate(models)]
 
 
-def _register(
-    store: Store, db: Session, job: Job, parent_id: str | None, candidate: Pending, bundle: str, report: str
-) -> None:
+def _register(db: Session, job: Job, parent_id: str | None, candidate: Pending, blobs: _Blobs, report: str) -> None:
     outcome, assessment = candidate.outcome, candidate.outcome.assessment
     details = {
         **{key: value for key, value in outcome.about.items() if key not in ("model", "version")},
         "extraction": assessment.bundle.vegetation.method,
         "vote": assessment.bundle.vote,
         "threshold": assessment.bundle.threshold,
-        "bundle_bytes": store.blobs.path(bundle).stat().st_size,
-    }
-    classes = assessment.bundle.classes
-    table = {
-        "columns": ["true class", *classes],
-        "data": [[name, *row] for name, row in zip(classes, assessment.confusion, strict=True)],
+        "bundle_bytes": blobs.bundle_bytes,
+        **({"doubts": blobs.doubts} if blobs.doubts else {}),
     }
     content = RunContent(
         tags={
@@ -111,7 +124,7 @@ def _register(
         curves=_mean_curves(outcome),
         artifacts={
             "report.html": report,
-            _CONFUSION: store.blobs.put(json.dumps(table).encode()),
+            _CONFUSION: blobs.confusion,
         },
     )
     run = runs.record(db, job, parent_id, f"{outcome.model} v{outcome.version}: {outcome.configuration}", content)
@@ -121,7 +134,7 @@ def _register(
         run,
         dataset_id=candidate.dataset_id,
         manifest=candidate.manifest,
-        bundle=bundle,
+        bundle=blobs.bundle,
         report=report,
         details=details,
     )

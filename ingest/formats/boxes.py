@@ -57,6 +57,10 @@ def around(numbers: Sequence[float]) -> Bounds:
     return min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
 
 
+def box_digest(file_digest: str, box: str) -> str:
+    return hashlib.sha256(f"{file_digest} {box}".encode()).hexdigest() if box else file_digest
+
+
 class MarkedFrames(Reader):
     rare_classes = True
 
@@ -103,8 +107,9 @@ class MarkedFrames(Reader):
                 picture = Picture.of(file.name, mark.label, rgb, frame.origin, digest)
             elif min(right - left, bottom - top) >= _LEAST_SIDE:
                 place = " ".join(map(str, box))
-                own = hashlib.sha256(f"{digest} {place}".encode()).hexdigest()
-                picture = Picture.of(file.name, mark.label, rgb[top:bottom, left:right], frame.origin, own)
+                picture = Picture.of(
+                    file.name, mark.label, rgb[top:bottom, left:right], frame.origin, box_digest(digest, place)
+                )
                 picture = picture._replace(box=place, pixels=picture.pixels.copy())
             else:
                 lost += 1
@@ -131,17 +136,13 @@ class MarkedFrames(Reader):
         # Which box of a copy is which plant is not known, but the copy shows no more plants than the frame does.
         ranks: dict[tuple[str, str], int] = defaultdict(int)
         regrouped = list(entries)
-        for place in sorted(range(len(entries)), key=lambda place: -_area(entries[place])):
+        for place in sorted(range(len(entries)), key=lambda place: -math.prod(entries[place].source_size)):
             entry = entries[place]
             copy, number = about[entry.name]
             ranks[entry.name, entry.label] += 1
             plant = f"{min(sets[copy])[:16]} {entry.label} {ranks[entry.name, entry.label]}"
             regrouped[place] = entry._replace(origin=origins[number], plant=plant if len(sets[copy]) > 1 else "")
         return regrouped
-
-
-def _area(entry: Entry) -> int:
-    return math.prod(map(int, entry.size.split("x")))
 
 
 def _upright_boxes(marks: list[Mark], rgb: np.ndarray, orientation: int) -> np.ndarray:
