@@ -74,13 +74,6 @@ def mark_crops(store: TheStore, broker: TheBroker, dataset_id: str, body: schema
     return schemas.Accepted(id=dataset.id, job=dataset.job_id)
 
 
-@router.delete("/{dataset_id}", status_code=204, dependencies=[needs("engineer")])
-def discard_draft(store: TheStore, dataset_id: str) -> None:
-    """Only a draft can be discarded."""
-    with store.writing() as db:
-        datasets.discard(db, store.blobs, datasets.draft(db, dataset_id)[0])
-
-
 @router.get("")
 def list_datasets(store: TheStore, paged: Paged, name: Name | None = None) -> list[schemas.Dataset]:
     """Newest first."""

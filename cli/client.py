@@ -60,7 +60,7 @@ class Client:
     def send(self, path: str, source: Path, name: str, **form: str | None) -> dict[str, Any]:
         """Send a folder or an archive, and return the result of the job that reads it."""
         say(f"Uploading {source} as {name}.")
-        with _as_archive(source) as file:
+        with as_archive(source) as file:
             data = {"name": name, **{key: value for key, value in form.items() if value}}
             accepted = self.call("POST", path, data=data, files={"file": ("archive", file)}).json()
         return self.wait(accepted["job"])
@@ -128,7 +128,7 @@ def tell_skipped(skipped: list[dict[str, str]]) -> None:
 
 
 @contextmanager
-def _as_archive(source: Path) -> Iterator[IO[bytes]]:
+def as_archive(source: Path) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() if source.is_dir() else source.open("rb") as file:
         if source.is_dir():
             with zipfile.ZipFile(file, "w") as archive:

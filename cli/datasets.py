@@ -44,13 +44,6 @@ def mark_crops(client: "Client", draft: str, crops: list[str] | None, mask_class
 
 
 @remote
-@click.argument("draft")
-def discard_draft(client: "Client", draft: str) -> None:
-    """Drop a draft, given by its id or name, and its archive."""
-    client.call("DELETE", client.path("datasets", client.dataset_id(draft, "draft")))
-
-
-@remote
 @click.argument("dataset")
 @click.option("--max-ckr", type=float, help="The CKR that you hope to certify.  [default: 0.01]")
 def health(client: "Client", dataset: str, max_ckr: float | None) -> Any:

@@ -36,7 +36,7 @@ def train_bundles(
     if len(set(names)) < len(names):
         raise CropwardError(f"Two datasets have one name ({', '.join(names)}), and so would their bundles. Rename one.")
     crops_of = _crops_of_each(sources, crops, mask_classes)
-    with _writable(out), _client(server, home) as client:
+    with writable(out), client_for(server, home) as client:
         datasets = [client.upload(*each, mask_classes)["id"] for each in zip(sources, names, crops_of, strict=True)]
         search = client.post("/searches", datasets=datasets, **spec)
         made = client.versions_made(search["job"])
@@ -75,7 +75,7 @@ def _crops_of_each(sources: Sequence[Path], crops: list[str], mask_classes: str)
 
 
 @contextmanager
-def _writable(out: Path) -> Iterator[None]:
+def writable(out: Path) -> Iterator[None]:
     """Find out before the search that the folder can be written, and leave no empty one after an error."""
     new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ def _writable(out: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _client(server: str | None, home: Path | None) -> Iterator[Client]:
+def client_for(server: str | None, home: Path | None) -> Iterator[Client]:
     if server:
         yield Client(*locate(server, None))
         return

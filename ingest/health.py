@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from core.bounds import crops_to_certify, mean_bound, upper_bound
-from ingest.dataset import CALIBRATION, TEST, Entry, Manifest
+from ingest.dataset import CALIBRATION, SPLITS, TEST, TRAIN, VALIDATION, Entry, Manifest
 
 LISTED = 100
 TINY = 16
@@ -158,10 +158,10 @@ def _sets(sets: list[list[int]], entries: Sequence[Entry]) -> list[list[Image]]:
 
 def _moved(entries: Sequence[Entry]) -> list[int]:
     """Those that only fill a split that the source lacks do not count."""
-    stated = {entry.given for entry in entries}
-    return [
-        index for index, entry in enumerate(entries) if entry.given not in ("", entry.split) and entry.split in stated
-    ]
+    lacking = set(SPLITS) - {entry.given for entry in entries}
+    fills = {(TRAIN, split) for split in lacking} | {(VALIDATION, split) for split in lacking & {TEST}}
+    changed = ((index, entry) for index, entry in enumerate(entries) if entry.given not in ("", entry.split))
+    return [index for index, entry in changed if (entry.given, entry.split) not in fills]
 
 
 def _sizes(entries: Sequence[Entry]) -> Sizes:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select
 
 from core.errors import Conflict
-from store import jobs
+from store import deletions, jobs
 from store.blobs import Blobs
 from store.database import Page, Session, get, newest_first
 from store.tables import Dataset, Job, Version, new_id
@@ -69,7 +69,8 @@ def complete(db: Session, dataset_id: str, after: int, manifest: str, summary: d
     dataset = get(db, Dataset, dataset_id)
     if len(manifests(db, dataset.name)) != after:
         raise Conflict(f"Another version of {dataset.name!r} was made meanwhile. Upload this one again.")
-    dataset.version, dataset.manifest, dataset.summary = after + 1, manifest, summary
+    number = deletions.highest(db, "dataset", dataset.name) + 1
+    dataset.version, dataset.manifest, dataset.summary = number, manifest, summary
     return dataset
 
 
@@ -109,10 +110,10 @@ def discard_failed(db: Session, blobs: Blobs) -> None:
     """Forget uploads that came to nothing, and drafts that nobody came back to. Their jobs keep the reason."""
     abandoned = Dataset.job.has(Job.finished_at < time.time() - DRAFT_SECONDS)
     for dataset in db.scalars(select(Dataset).where(Dataset.version.is_(None), ~_ALIVE | abandoned)).all():
-        discard(db, blobs, dataset)
+        _discard(db, blobs, dataset)
 
 
-def discard(db: Session, blobs: Blobs, dataset: Dataset) -> None:
+def _discard(db: Session, blobs: Blobs, dataset: Dataset) -> None:
     """With its archive, unless something else has the same one."""
     db.delete(dataset)
     extractions = select(Job.id).where(Job.kind == "extraction", Job.request["archive"].as_string() == dataset.archive)

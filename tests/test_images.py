@@ -1,5 +1,6 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,7 +10,8 @@ from cropward_robot import images
 from cropward_robot.errors import ImageError
 from cropward_robot.files import find_images
 from ingest import conditions
-from tests.support import encoded
+from tests.labelled import STORED
+from tests.support import ROOT, encoded
 
 RGB = seedling(SPECIES["broad-crop"], np.random.default_rng(0))[:48]
 GREY = np.asarray(Image.fromarray(RGB).convert("L"))
@@ -30,34 +32,48 @@ def decoded(content):
         (encoded(Image.fromarray(RGB).quantize()), RGB, 3),
         (encoded(GREY), GREY[..., None], 0),
         (encoded(GREY.astype(np.uint16) * 257), GREY[..., None], 0),
+        (cv2.imencode(".png", RGB[..., ::-1].astype(np.uint16) * 257)[1].tobytes(), RGB, 0),
+        (cv2.imencode(".tif", RGB[..., ::-1].astype(np.uint16) * 257)[1].tobytes(), RGB, 0),
+        (encoded(Image.fromarray(RGB).convert("CMYK"), "TIFF"), RGB, 0),
+        (encoded(Image.fromarray(GREY).convert("LA")), GREY[..., None], 0),
     ],
-    ids=["bmp", "tiff", "webp", "alpha", "cmyk", "palette", "grey", "16-bit"],
+    ids=[
+        "bmp",
+        "tiff",
+        "webp",
+        "alpha",
+        "cmyk",
+        "palette",
+        "grey",
+        "16-bit",
+        "48-bit",
+        "48-bit tiff",
+        "cmyk tiff",
+        "grey alpha",
+    ],
 )
 def test_every_form_matches_its_rgb_reference(content, reference, tolerance):
     assert decoded(content).shape == RGB.shape
     assert np.abs(decoded(content) - reference).mean() <= tolerance
 
 
-@pytest.mark.parametrize(
-    ("orientation", "stored"),
-    enumerate(
-        [
-            RGB,
-            RGB[:, ::-1],
-            RGB[::-1, ::-1],
-            RGB[::-1],
-            RGB.swapaxes(0, 1),
-            np.rot90(RGB),
-            RGB[::-1, ::-1].swapaxes(0, 1),
-            np.rot90(RGB, -1),
-        ],
-        1,
-    ),
-)
-def test_every_exif_orientation_comes_out_upright(orientation, stored):
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP", "JPEG"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_every_exif_orientation_comes_out_upright(orientation, kind):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    assert (decoded(encoded(np.ascontiguousarray(stored), exif=exif)) == RGB).all()
+    content = encoded(np.ascontiguousarray(STORED[orientation](RGB)), kind, exif=exif, lossless=True, quality=98)
+    upright, applied = images.decode_oriented(io.BytesIO(content))
+    assert np.abs(upright.astype(int) - RGB).mean() <= 3 * (kind == "JPEG")
+    assert applied == orientation
+
+
+def test_a_turned_heic_comes_out_upright():
+    y, x = np.mgrid[:64, :96]
+    gradient = np.dstack([2 * x + 30, 3 * y + 20, np.full_like(x, 90)])
+    upright, applied = images.decode_oriented(ROOT / "tests/files/gradient-turned.heic")
+    assert np.abs(upright - gradient).mean() < 3
+    assert applied == 6
 
 
 @pytest.mark.parametrize("content", [b"", b"words", encoded(RGB, "JPEG")[:700]], ids=["empty", "text", "cut"])

@@ -114,6 +114,11 @@ def test_an_archive_past_a_limit_is_refused(build, monkeypatch, limit):
         build(zipped(CLEAN))
 
 
+def test_a_tar_header_that_unpacks_to_a_great_size_is_refused_unread(build):
+    with pytest.raises(CropwardError, match="header is far too long"):
+        build(tarred({**CLEAN, "a" * 2**21: b""}, "w:gz"))
+
+
 def test_an_unreadable_image_is_listed_and_skipped(build):
     built = build(zipped({**CLEAN, "grass-weed/broken.jpg": b"\xff\xd8 nothing"}))
     assert [item["file"] for item in built.skipped] == ["grass-weed/broken.jpg"]

@@ -28,7 +28,7 @@ SHARES = (1.0, 1.0)
 """The size of a frame whose boxes are given as shares of it."""
 _LEAST_SIDE = 2
 _SAME_SHAPE = 0.02
-_GREENER, _STANDS_OUT = 0.02, 1.2
+_CLEARLY, _STRONGLY, _OVERWHELMINGLY = 1.3, 2, 5
 _LOOK_SIDE = 256
 
 Bounds = tuple[float, float, float, float]
@@ -92,14 +92,32 @@ class MarkedFrames(Reader):
             self._frames[image].given = self._frames[image].given or split
 
     def __iter__(self) -> Iterator[Picture]:
-        marked = (file for file in self._files if file in self._frames and self._frames[file].marks)
-        return self.decoded((partial(self._pictures, file), [file]) for file in marked)
+        """Some tools label a photo upright, and some label it as it is stored, before its EXIF rotation.
 
-    def _pictures(self, file: SourceFile, content: bytes) -> Iterator[Picture]:
+        Where both fit and the first is not clearly on the plants, the frame waits for what all such frames show.
+        """
+        marked = [file for file in self._files if file in self._frames and self._frames[file].marks]
+        evidence: dict[SourceFile, np.ndarray] = {}
+        yield from self.decoded((partial(self._pictures, file, evidence, None), [file]) for file in marked)
+        waiting = [file for file in marked if file in evidence and not _favours(evidence[file][::-1], _STRONGLY)]
+        pooled = bool(waiting) and _favours(
+            np.sum([evidence[file] for file in marked if file in evidence], axis=0), _CLEARLY
+        )
+        as_stored = {file: pooled or _favours(evidence[file], _OVERWHELMINGLY) for file in waiting}
+        yield from self.decoded((partial(self._pictures, file, evidence, as_stored[file]), [file]) for file in waiting)
+
+    def _pictures(
+        self, file: SourceFile, evidence: dict[SourceFile, np.ndarray], as_stored: bool | None, content: bytes
+    ) -> Iterator[Picture]:
         frame, (rgb, orientation) = self._frames[file], decode_oriented(io.BytesIO(content))
         digest, whole = hashlib.sha256(content).hexdigest(), [0, 0, *rgb.shape[1::-1]]
         self._looks[file.name] = digest, thumbnail(rgb)
-        boxes = _upright_boxes(list(frame.marks), rgb, orientation)
+        views = _views(list(frame.marks), rgb, orientation)
+        if len(views) > 1 and as_stored is None:
+            evidence[file] = _evidence(views, rgb)
+            if not _favours(evidence[file][::-1], _STRONGLY):
+                return
+        boxes = np.round(views[-1 if as_stored else 0].clip(0, 1) * (whole[2:] * 2)).astype(int)
         lost = 0
         for mark, box in zip(frame.marks, boxes.tolist(), strict=True):
             left, top, right, bottom = box
@@ -145,8 +163,8 @@ class MarkedFrames(Reader):
         return regrouped
 
 
-def _upright_boxes(marks: list[Mark], rgb: np.ndarray, orientation: int) -> np.ndarray:
-    """In the upright frame's pixels. Some tools label the photo upright, and some label it as it is stored."""
+def _views(marks: list[Mark], rgb: np.ndarray, orientation: int) -> list[np.ndarray]:
+    """As shares of the upright frame: if drawn on that, and if drawn on the stored one, as far as they fit."""
     upright = np.array(rgb.shape[1::-1])
     stored = upright[::-1] if orientation > 4 else upright
     views = [_shares(marks, upright)]
@@ -156,9 +174,7 @@ def _upright_boxes(marks: list[Mark], rgb: np.ndarray, orientation: int) -> np.n
     if not fitting:
         width, height = next(mark.size for mark in marks if mark.size)
         raise ImageError(f"its labels are for an image of {width:g}×{height:g}, and it is {upright[0]}×{upright[1]}")
-    fitting = [view for view in fitting if view.max() < 1 + _SAME_SHAPE] or fitting
-    chosen = fitting[-1] if len(fitting) > 1 and _on_plants(fitting[1], fitting[0], rgb) else fitting[0]
-    return np.round(chosen.clip(0, 1) * np.tile(upright, 2)).astype(int)
+    return [view for view in fitting if view.max() < 1 + _SAME_SHAPE] or fitting
 
 
 def _shares(marks: list[Mark], size: np.ndarray) -> np.ndarray | None:
@@ -179,14 +195,20 @@ def _turned(shares: np.ndarray, orientation: int) -> np.ndarray:
     return np.sort(corners, axis=1).reshape(-1, 4)
 
 
-def _on_plants(boxes: np.ndarray, others: np.ndarray, rgb: np.ndarray) -> bool:
-    """Whether `boxes` are clearly greener than `others`, and differ more from the soil too."""
+def _evidence(views: list[np.ndarray], rgb: np.ndarray) -> np.ndarray:
+    """For each view, how much greener than the soil its boxes are, and how much they differ from it at all."""
     small = cv2.resize(rgb, (_LOOK_SIDE, _LOOK_SIDE), interpolation=cv2.INTER_AREA)
-    layers = np.dstack([excess_green(small), np.abs(small - np.median(small, axis=(0, 1))).sum(axis=2)])
+    green = excess_green(small)
+    differences = small - np.median(small, axis=(0, 1))
+    layers = np.dstack([np.maximum(green - np.median(green), 0) ** 2, np.square(differences).sum(axis=2)])
 
     def inside(shares: np.ndarray) -> np.ndarray:
         places = (shares.clip(0, 0.999) * _LOOK_SIDE).astype(int)
         return np.mean([layers[y : b + 1, x : r + 1].mean(axis=(0, 1)) for x, y, r, b in places], axis=0)
 
-    (green, apart), (other_green, other_apart) = inside(boxes), inside(others)
-    return bool(green > other_green + _GREENER and apart > _STANDS_OUT * other_apart)
+    return np.array([inside(view) for view in views])
+
+
+def _favours(evidence: np.ndarray, ratio: float) -> bool:
+    """Whether the second view lies on the plants, by both signs."""
+    return bool((evidence[1] > ratio * evidence[0]).all())

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from core.errors import TooLarge
 from core.taxonomy import role_named
 from cropward_robot.errors import CropwardError
 from ingest.formats.boxes import Bounds, Mark, MarkedFrames, around
-from ingest.formats.label_files import Unclear, class_name, content_of, json_of
+from ingest.formats.label_files import Oversized, Unclear, class_name, content_of, json_of
 from ingest.formats.names import Index, is_label_file, split_of_labels
 from ingest.sources import SourceFile
 
@@ -19,11 +20,16 @@ _SIGN = re.compile(rb"file_name|category_id")
 
 def read_coco(files: list[SourceFile]) -> MarkedFrames | None:
     reader, used, index = MarkedFrames(files), [], None
-    for file in files:
-        if file.suffix != ".json" or is_label_file(file) or not _SIGN.search(content_of(file).replace(b"\0", b"")):
-            continue
+    documents = [file for file in files if file.suffix == ".json" and not is_label_file(file)]
+    for file in documents:
         try:
+            if not _SIGN.search(content_of(file).replace(b"\0", b"")):
+                continue
             document = json_of(file)
+        except Oversized as error:
+            if len(documents) == 1:
+                raise
+            raise TooLarge(str(error)) from error
         except Unclear as error:  # Were it passed over, the files beside it would give a part of the dataset.
             raise CropwardError(str(error)) from error
         if isinstance(document, dict) and "images" in document and "annotations" in document:

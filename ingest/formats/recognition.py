@@ -93,7 +93,7 @@ def _reader(files: list[SourceFile], mask_classes: str, notes: Notes, crops: Seq
         return ClassFolders(files, notes.folders)
     if folders := _class_folders(files, notes, crops):
         return folders
-    raise doubts[0]
+    raise next((doubt for doubt in doubts if isinstance(doubt, TooLarge)), doubts[0])
 
 
 def _has(reader: Reader, crops: Sequence[str]) -> bool:
