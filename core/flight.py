@@ -66,3 +66,4 @@ class SpraySpec(BaseModel):
     selective: bool = Field(
         True, description="A selective herbicide is sprayed on the uncertain too. Any other spares it, and the crop."
     )
+    isoxml_version: Literal[3, 4] = Field(4, description="Older terminals read version 3 only.")

@@ -1,5 +1,6 @@
 """One image as a field: its bands, what in it is plant, and the scale of its rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -47,11 +48,22 @@ class Field:
     def height(self) -> int:
         return -(-self.raster.height // self.step)
 
+    @property
+    def margin(self) -> int:
+        """Around a tile, so that what is found in it does not depend on where it ends."""
+        return round(1.5 * self.spacing)
+
     def boxes(self, side: int = TILE) -> list[Box]:
         return boxes(self.width, self.height, side)
 
     def tile(self, box: Box) -> "Tile":
         return Tile(self, box, *self.raster.read(box, self.bands.places, self.step))
+
+    def sample(self, side: int, seed: int) -> Iterator["Tile"]:
+        """Its tiles that have plants, with a margin, in a random order."""
+        places, margin = self.boxes(side), self.margin
+        tiles = (self.tile(places[i].grown(margin)) for i in np.random.default_rng(seed).permutation(len(places)))
+        return (tile for tile in tiles if tile.valid.any() and tile.plants[margin:-margin, margin:-margin].any())
 
     def with_spacing(self, spacing: float) -> "Field":
         """`spacing` is in the file's pixels. More than 96 to a row would add time and no detail that counts."""

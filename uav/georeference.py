@@ -37,6 +37,11 @@ class Georeference:
         x, y = np.asarray(xy, float).T
         return np.column_stack(warp.transform(self.crs, "EPSG:4326", t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f))
 
+    def pixels(self, degrees: np.ndarray) -> np.ndarray:
+        x, y = np.array(warp.transform("EPSG:4326", self.crs, *degrees.T))
+        t = ~self.transform
+        return np.column_stack([t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f])
+
     @cached_property
     def corners(self) -> np.ndarray:
         return self.degrees(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (self.width, self.height))

@@ -12,9 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 import cv2
 import numpy as np
 import rasterio
+import shapely
+from affine import Affine
 from PIL import ImageOps
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.features import geometry_mask
 from rasterio.windows import Window
 
 from core.errors import TooLarge
@@ -96,6 +99,8 @@ class Raster:
         self.descriptions: tuple[str | None, ...] = file.descriptions
         self.colours = [each.name for each in file.colorinterp]
         self.georeference = Georeference.of(file.crs, file.transform, file.width, file.height)
+        self.boundary: shapely.Geometry | None = None
+        """In pixels. What lies outside it has no data."""
         self._lock = threading.Lock()
 
     @classmethod
@@ -124,6 +129,9 @@ class Raster:
             try:
                 with self._lock:
                     valid[part.inside(box)] = self._mask(window, shape, bands)
+                    if self.boundary:
+                        place = Affine(step, 0, step * box.left, 0, step, step * box.top)
+                        valid &= geometry_mask([self.boundary], valid.shape, place, invert=True)
                     if valid.any():
                         options = {"window": window, "out_shape": shape, "resampling": Resampling.average}
                         pixels[:, *part.inside(box)] = self._file.read([each + 1 for each in bands], **options)

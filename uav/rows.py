@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import json
+
 import cv2
 import numpy as np
 import shapely
 
-from uav.field import Field
+from uav.georeference import Georeference
 from uav.raster import Box
 
 _SHIFT = 4
@@ -16,8 +18,10 @@ _SHIFT = 4
 class Rows:
     """Each line is an array of x and y in the field's pixels, whose centres lie at halves."""
 
-    def __init__(self, lines: Sequence[np.ndarray]) -> None:
+    def __init__(self, lines: Sequence[np.ndarray], faint: "Rows | None" = None) -> None:
         self.lines = list(lines)
+        self.faint = faint
+        """Where there may be a row too. It teaches nothing, and speaks against nothing that grows on it."""
         self._shapes = [shapely.linestrings(line) for line in self.lines]
         self._tree = shapely.STRtree(self._shapes)
 
@@ -27,7 +31,7 @@ class Rows:
 
     def drawn(self, box: Box, scale: float = 1, thickness: int = 1) -> np.ndarray:
         """255 on the rows."""
-        image = np.zeros((round(box.height * scale), round(box.width * scale)), np.uint8)
+        image = np.zeros((max(1, round(box.height * scale)), max(1, round(box.width * scale))), np.uint8)
         near = self._tree.query(shapely.box(box.left, box.top, box.left + box.width, box.top + box.height))
         lines = [(((self.lines[i] - box[:2]) * scale - 0.5) * 2**_SHIFT).round().astype(np.int32) for i in near]
         return cv2.polylines(image, lines, False, 255, thickness, shift=_SHIFT)
@@ -36,10 +40,17 @@ class Rows:
         """From each pixel to the nearest row inside `box`."""
         return cv2.distanceTransform(255 - self.drawn(box), cv2.DIST_L2, 3)
 
+    def to_bytes(self) -> bytes:
+        return json.dumps([line.round(1).tolist() for line in self.lines]).encode()
 
-def as_geojson(rows: Rows, field: Field) -> dict[str, Any]:
+    @classmethod
+    def parse(cls, content: bytes) -> "Rows":
+        return cls([np.array(line) for line in json.loads(content)])
+
+
+def as_geojson(rows: Rows, step: int, where: Georeference | None) -> dict[str, Any]:
     """In WGS84, or else in the image's pixels."""
-    where, shapes = field.raster.georeference, [shapely.linestrings(line * field.step) for line in rows.lines]
+    shapes = [shapely.linestrings(line * step) for line in rows.lines]
     placed = shapely.transform(shapes, lambda xy: where.degrees(xy).round(9) if where else xy.round(1))
     features = [
         {

@@ -37,9 +37,12 @@ def find_rows(field: Field, progress: Callable[[float], None] = lambda share: No
     blocks = in_turn(lambda box: _crests(cover, box, period), boxes(*cover.shape[::-1], _BLOCK))
     pieces = [shapely.linestrings(piece.round(2)) for block in blocks for piece in block]
     crests = shapely.get_parts(shapely.line_merge(shapely.MultiLineString(pieces)))
-    long = (crest for crest in crests if crest.length > _SHORTEST * period)
+    long = [crest for crest in crests if crest.length > _SHORTEST * period]
     lines = [shapely.linestrings(part) for crest in long for part in _planted(crest, cover, period)]
-    return Rows([(shapely.get_coordinates(line.simplify(0.02 * period)) + 0.5) * cell for line in lines])
+    sure, faint = (
+        [(shapely.get_coordinates(line.simplify(0.02 * period)) + 0.5) * cell for line in each] for each in (lines, long)
+    )
+    return Rows(sure, Rows(faint))
 
 
 def _cover(field: Field, cell: int, progress: Callable[[float], None]) -> np.ndarray:
