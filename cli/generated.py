@@ -27,30 +27,30 @@ CROPS = ["blade-crop", "broad-crop"]
 
 def seedling(species: Species, rng: np.random.Generator, side: int = 64) -> np.ndarray:
     size = 2 * side
-    picture = _soil(size, size, size, rng)
-    _grow(picture, species, size * rng.uniform(0.44, 0.56, 2), size, rng)
-    return _photographed(picture, rng)
+    picture = soil(size, size, size, rng)
+    grow(picture, species, size * rng.uniform(0.44, 0.56, 2), size, rng)
+    return photographed(picture, rng)
 
 
 def frame(
     rng: np.random.Generator, plants: int = 6, width: int = 256, height: int = 192
 ) -> tuple[np.ndarray, np.ndarray]:
     """Crops and weeds that may touch, and their mask: 1 on weeds and 2 on crops."""
-    picture, mask = _soil(2 * width, 2 * height, 128, rng), np.zeros((2 * height, 2 * width), np.uint8)
+    picture, mask = soil(2 * width, 2 * height, 128, rng), np.zeros((2 * height, 2 * width), np.uint8)
     for number in range(plants):
         species = SPECIES[("broad-crop", "rosette-weed", "round-weed")[number % 3]]
-        for leaf in _grow(picture, species, rng.uniform(0.12, 0.88, 2) * (2 * width, 2 * height), 128, rng):
+        for leaf in grow(picture, species, rng.uniform(0.12, 0.88, 2) * (2 * width, 2 * height), 128, rng):
             cv2.ellipse(mask, leaf, 1 if number % 3 else 2, -1)
-    return _photographed(picture, rng), mask[::2, ::2]
+    return photographed(picture, rng), mask[::2, ::2]
 
 
-def _soil(width: int, height: int, plant_size: int, rng: np.random.Generator) -> np.ndarray:
+def soil(width: int, height: int, plant_size: int, rng: np.random.Generator) -> np.ndarray:
     clods = rng.normal(1, 0.18, (14 * height // plant_size, 14 * width // plant_size))
     relief = cv2.resize(clods, (width, height), interpolation=cv2.INTER_CUBIC)
     return relief[..., None] * (np.array([120, 92, 66]) + rng.normal(0, 6, 3))
 
 
-def _grow(picture: np.ndarray, species: Species, centre: np.ndarray, size: int, rng: np.random.Generator) -> list[Any]:
+def grow(picture: np.ndarray, species: Species, centre: np.ndarray, size: int, rng: np.random.Generator) -> list[Any]:
     """Returns its leaves, as ellipses."""
     scale, leaves = size * rng.uniform(0.75, 1.1), []
     count, turn = rng.integers(species.leaves[0], species.leaves[1] + 1), rng.uniform(0, 2 * np.pi)
@@ -64,7 +64,7 @@ def _grow(picture: np.ndarray, species: Species, centre: np.ndarray, size: int, 
     return leaves
 
 
-def _photographed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def photographed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) * rng.uniform(0.8, 1.2)
     return np.clip(picture + rng.normal(0, 3, picture.shape), 0, 255).astype(np.uint8)
 

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from core.mask_classes import MaskClasses
 from core.taxonomy import split_names
+from cropward_robot.errors import CropwardError
 
 BANDS = ("red", "green", "blue", "nir", "rededge", "index")
 """`index` is a ready vegetation index, or any band in which plants are bright."""
@@ -19,6 +21,20 @@ _SPELLINGS = {
 SOIL, CROP, WEED, UNCERTAIN, NO_DATA = 0, 1, 2, 3, 255
 """The values of a map's classes."""
 
+MODEL_FILE = "weed-model.safetensors"
+MAX_GEOJSON_BYTES = 16 * 2**20
+NO_GEOREFERENCE = (
+    "There is no prescription: the image has no georeference, so nothing says where on the ground its weeds are. "
+    "For one, stitch the photos into a GeoTIFF orthomosaic."
+)
+
+
+def truth_classes(text: str) -> MaskClasses:
+    classes = MaskClasses.parse(text)
+    if classes.classes != ["crop", "weed"]:
+        raise CropwardError("The mask classes must be crop and weed, as in 'crop=#00ff00,weed=#ff0000' or 'crop=1,weed=2'.")
+    return classes
+
 
 def band_named(text: str) -> str | None:
     return _SPELLINGS.get(re.sub(r"[\s_-]", "", text.casefold()))
@@ -28,7 +44,7 @@ def _bands(text: str) -> str:
     names = [band_named(part) for part in text.split(",")] if split_names(text) else []
     used = [name for name in names if name != SKIPPED_BAND]
     if None in names or len(set(used)) < len(used):
-        raise ValueError(f"--bands takes each of {', '.join(BANDS)} at most once, and {SKIPPED_BAND} for any other band")
+        raise ValueError(f"give each of {', '.join(BANDS)} at most once, and {SKIPPED_BAND} for any other band")
     return ",".join(filter(None, names))
 
 

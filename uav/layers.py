@@ -12,6 +12,7 @@ from rasterio.enums import Resampling
 from rasterio.windows import Window
 
 from core.flight import CROP, NO_DATA, SOIL, UNCERTAIN, WEED
+from cropward_robot.images import as_jpeg
 from uav.raster import Box
 from uav.rows import Rows
 
@@ -28,6 +29,10 @@ class Layers:
 
     def __init__(self, locate: Callable[[str], Path], step: int) -> None:
         self.locate, self.step = locate, step
+
+    @classmethod
+    def stored(cls, blob: Callable[[str], Path], digests: dict[str, str], step: int) -> "Layers":
+        return cls(lambda name: blob(digests[name]), step)
 
     @cached_property
     def rows(self) -> Rows:
@@ -58,6 +63,13 @@ class Layers:
         """RGBA."""
         drawn = cv2.resize(self.rows.drawn(box, 2 / shrink, 2), _size(box, shrink), interpolation=cv2.INTER_AREA)
         return np.dstack([np.full((*drawn.shape, 3), ROW_COLOUR, np.uint8), drawn])
+
+    def encoded(self, layer: str, box: Box, shrink: float) -> tuple[bytes, str]:
+        """`photo`, `weeds` or `rows` as a file, and its media type."""
+        if layer == "photo":
+            return as_jpeg(self.photo(box, shrink)), "image/jpeg"
+        rgba = self.weeds(box, shrink) if layer == "weeds" else self.lines(box, shrink)
+        return cv2.imencode(".png", cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA))[1].tobytes(), "image/png"
 
     def _read(self, name: str, box: Box, step: int, shrink: float, how: Resampling) -> np.ndarray:
         with rasterio.open(self.locate(name), driver="GTiff") as file:

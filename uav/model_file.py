@@ -11,9 +11,9 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from core.errors import TooLarge
+from core.flight import MODEL_FILE
 from cropward_robot.errors import CropwardError
 
-NAME = "weed-model.safetensors"
 MAX_BYTES = 128 * 2**20
 
 
@@ -50,4 +50,4 @@ class ModelFile:
 
 
 def not_a_model() -> CropwardError:
-    return CropwardError(f"The model is not a {NAME} that this release's `cropward map` can read, or is damaged.")
+    return CropwardError(f"The model is not a {MODEL_FILE} that this release's `cropward map` can read, or is damaged.")

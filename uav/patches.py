@@ -20,7 +20,7 @@ _SCARCE = 0.5
 """Weeds are scarce when they have less than this share of the crop's patches."""
 _LEAST_PLANT = 0.01
 """Of a patch's area."""
-_AREAS = 64
+_AREAS, _FROM_A_TILE = 64, 60
 
 
 class Patch(NamedTuple):
@@ -45,8 +45,8 @@ def cut_out(image: np.ndarray, x: int, y: int, side: int) -> np.ndarray:
     return cv2.resize(image[y : y + side, x : x + side], (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
 
 
-def patches_of(tile: Tile, classes: np.ndarray, most: int, rng: np.random.Generator) -> list[Patch]:
-    """At most `most` of each kind, from a tile less its margin. None crosses from one area to the next."""
+def patches_of(tile: Tile, classes: np.ndarray, rng: np.random.Generator) -> list[Patch]:
+    """Some of each kind, from a tile less its margin. None crosses from one area to the next."""
     field, side = tile.field, window(tile.field)
     area_side = 2 ** int(np.clip(np.log2(field.width * field.height / _AREAS) / 2, np.log2(8 * side), 9))
     inner, plants, patches = tile.box.grown(-field.margin), tile.plants.view(np.uint8) * 255, []
@@ -54,7 +54,7 @@ def patches_of(tile: Tile, classes: np.ndarray, most: int, rng: np.random.Genera
         corners = squares[:, :2] + tile.box[:2]
         ends = corners + squares[:, 2:] - 1
         whole = (corners >= inner[:2]) & (ends < np.add(inner[:2], inner[2:])) & (corners // area_side == ends // area_side)
-        for x, y, size in rng.permutation(squares[whole.all(axis=1)])[:most].tolist():
+        for x, y, size in rng.permutation(squares[whole.all(axis=1)])[:_FROM_A_TILE].tolist():
             if tile.valid[y : y + size, x : x + size].all():
                 left, top = x + tile.box.left, y + tile.box.top
                 name, area = f"{field.name} {left} {top}", f"{field.name} {left // area_side} {top // area_side}"

@@ -54,6 +54,9 @@ class PixelModel:
     def for_field(cls, field: Field, seed: int) -> "PixelModel":
         return cls(About(method="default", bands=field.bands.names, spacing=np.clip(field.spacing, *_SPACINGS)), seed)
 
+    def lesson_from(self, labels: Labels) -> Lesson:
+        return self.lesson(labels.tile, labels.evidence, labels.tile.plants & ~labels.thicket)
+
     def lesson(self, tile: Tile, evidence: np.ndarray, counted: np.ndarray) -> Lesson:
         """`counted` are the pixels to learn from. The tile's margin is left out."""
         inputs, margin = self._inputs(tile), tile.field.margin

@@ -54,6 +54,11 @@ class Grid:
         first, right, below = (where.degrees(corners + box[:2] + 0.5) - self.origin) / self.size
         return np.column_stack([(right - first) / box.width, (below - first) / box.height, first])
 
+    def cells(self, places: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Of each pixel, its cell's place in the flattened grid."""
+        column, line = ((a * x + b * y + c).astype(np.int64) for a, b, c in places)
+        return np.ravel_multi_index((line, column), self.shape, mode="clip")
+
     def touched_by(self, shapes: Sequence[shapely.Geometry]) -> np.ndarray:
         return geometry_mask(shapes, self.shape, self.transform, all_touched=True, invert=True) if shapes else np.zeros(self.shape, bool)
 
@@ -129,7 +134,10 @@ def _touched(raster: Raster, layers: Layers, grid: Grid, spec: SpraySpec) -> tup
             masks[number][::every, ::every] = mask[::every, ::every]
         # A frame of one pixel lets the no-data beyond the image's edge count.
         near = box.grown(1)
-        return [_cells(mask[area.inside(outer)], grid.places(where, area), grid) for mask, area in (*((each, near) for each in masks), (weeds, box))]
+        places = grid.places(where, near)
+        weeds[:margin] = weeds[-margin:] = weeds[:, :margin] = weeds[:, -margin:] = False  # Each is counted once.
+        pixels = (np.divmod(np.flatnonzero(mask[near.inside(outer)]), near.width) for mask in (*masks, weeds))
+        return [grid.cells(places, x, y) for y, x in pixels]
 
     found = [*np.zeros((4, *grid.shape), bool), np.zeros(grid.shape, np.uint32)]
     side = _TILE // layers.step * layers.step
@@ -138,10 +146,3 @@ def _touched(raster: Raster, layers: Layers, grid: Grid, spec: SpraySpec) -> tup
             flags.ravel()[cells] = True
         np.add.at(found[-1].ravel(), weeds, np.uint32(1))
     return tuple(found)
-
-
-def _cells(mask: np.ndarray, matrix: np.ndarray, grid: Grid) -> np.ndarray:
-    """Of each pixel that is set, its cell's place in the flattened grid."""
-    y, x = np.divmod(np.flatnonzero(mask), mask.shape[1])
-    column, line = ((a * x + b * y + c).astype(np.int64) for a, b, c in matrix)
-    return np.ravel_multi_index((line, column), grid.shape, mode="clip")

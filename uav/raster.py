@@ -1,7 +1,9 @@
 """An image of any size, read in windows, and the rasters that are written on its grid."""
 
 import os
+import tarfile
 import threading
+import zipfile
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -106,9 +108,8 @@ class Raster:
     @classmethod
     def of(cls, path: Path, scratch: Path) -> "Raster":
         """Any image. A photo is first turned upright and saved as `scratch`."""
-        with path.open("rb") as file:
-            if file.read(4) in _TIFF_MARKS and ColorInterp.palette.name not in (raster := cls(path)).colours:
-                return raster
+        if _is_tiff(path) and ColorInterp.palette.name not in (raster := cls(path)).colours:
+            return raster
         with opened(path) as image:
             ImageOps.exif_transpose(image, in_place=True)
             pixels = as_rgb(image)[..., : 1 if image.mode[0] in "1LI" else 3]
@@ -171,3 +172,19 @@ def create(path: Path, width: int, height: int, where: Georeference | None, **mo
     options = {"count": 1, "dtype": "uint8", "tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "IF_SAFER"}
     placed = {"crs": where.crs, "transform": where.transform} if where else {}
     return rasterio.open(path, "w", "GTiff", width, height, **(options | placed | more))
+
+
+def is_single_image(path: Path) -> bool:
+    """As against an archive of them."""
+    if _is_tiff(path):
+        return True
+    try:
+        with opened(path):
+            return True
+    except ImageError:
+        return not (zipfile.is_zipfile(path) or tarfile.is_tarfile(path))
+
+
+def _is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in _TIFF_MARKS

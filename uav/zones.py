@@ -1,6 +1,7 @@
 """A field's boundary and its no-spray zones, from GeoJSON."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,20 @@ from rasterio import warp
 from rasterio.crs import CRS
 
 from core.errors import TooLarge
+from core.flight import MAX_GEOJSON_BYTES
 from cropward_robot.errors import CropwardError, ImageError
 from uav.georeference import Georeference
 
-MAX_BYTES = 16 * 2**20
+NO_SPRAY = "file of no-spray zones"
 _NEAR_METRES = 20_000
 _SWAPPED = "In GeoJSON the longitude comes first, and then the latitude."
 
 
-def load(content: bytes, what: str) -> Any:
-    if len(content) > MAX_BYTES:
-        raise TooLarge(f"The {what} is over the limit of {MAX_BYTES:,} bytes.")
+def load(path: Path, what: str) -> Any:
+    if path.stat().st_size > MAX_GEOJSON_BYTES:
+        raise TooLarge(f"The {what} is over the limit of {MAX_GEOJSON_BYTES:,} bytes.")
     try:
-        return json.loads(content)
+        return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise CropwardError(f"The {what} is not GeoJSON: {error}.") from None
 
@@ -65,7 +67,7 @@ def boundary_on(document: Any, where: Georeference | None) -> shapely.Geometry:
 
 def no_spray_near(document: Any, where: Georeference) -> list[shapely.Geometry]:
     """A file of a whole farm may have no zone on this image, but one with none near it is a mistake."""
-    found, image = shapes(document, "file of no-spray zones"), shapely.Polygon(where.corners)
+    found, image = shapes(document, NO_SPRAY), shapely.Polygon(where.corners)
     if found and shapely.distance(image, found).min() * where.metres_per_degree[1] > _NEAR_METRES:
         raise CropwardError(f"No no-spray zone lies within {_NEAR_METRES // 1000} km of the image. {_SWAPPED}")
     return found
