@@ -29,7 +29,9 @@ class ComparisonUpload(ComparisonSpec):
 
 
 @router.post("", status_code=202, dependencies=[needs("engineer")])
-def start_comparison(store: TheStore, broker: TheBroker, form: Annotated[ComparisonUpload, Form(media_type="multipart/form-data")]) -> schemas.Accepted:
+def start_comparison(
+    store: TheStore, broker: TheBroker, form: Annotated[ComparisonUpload, Form(media_type="multipart/form-data")]
+) -> schemas.Accepted:
     """Train each model on automatic labels and on true ones. The job's `result` has their `scores`."""
     truth_classes(form.mask_classes)
     if len(form.images) != len(form.truths):

@@ -70,14 +70,18 @@ class Map(schemas.Stored):
 
 
 @router.post("", status_code=202, dependencies=[needs("engineer")])
-def upload_flight(store: TheStore, broker: TheBroker, form: Annotated[MapUpload, Form(media_type="multipart/form-data")]) -> schemas.Accepted:
+def upload_flight(
+    store: TheStore, broker: TheBroker, form: Annotated[MapUpload, Form(media_type="multipart/form-data")]
+) -> schemas.Accepted:
     """Find a flight's rows, learn crop and weed from them, and map it."""
     from uav import zones
     from uav.model_file import ModelFile
 
     uploads = {}
     if form.boundary:
-        uploads["boundary"] = store.blobs.put_stream(form.boundary.file, lambda path: zones.boundary(zones.load(path, "boundary")))
+        uploads["boundary"] = store.blobs.put_stream(
+            form.boundary.file, lambda path: zones.boundary(zones.load(path, "boundary"))
+        )
     if form.model and form.model_from:
         raise CropwardError("Give `model` or `model_from`, not both.")
     if form.model:
@@ -131,7 +135,7 @@ def read_tile(
     x: Annotated[int, Path(ge=0)],
     y: Annotated[int, Path(ge=0)],
 ) -> Response:
-    """256 pixels square, or less at the right and the bottom. The photo is a JPEG, and the others are PNGs to lay over it."""
+    """256 pixels square, or less at the right and the bottom. `photo` is a JPEG, and the others are PNGs for over it."""
     from uav.raster import Box
 
     fields = _content(store, map_id)["fields"]

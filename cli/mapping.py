@@ -20,17 +20,38 @@ from uav import zones
 
 Spec = TypeVar("Spec", bound=BaseModel)
 
-_SPRAYER_FILES = ("zones.geojson", "zones.shp", "zones.shx", "zones.dbf", "zones.prj", "TASKDATA/TASKDATA.XML", "TASKDATA/GRD00001.BIN")
+_SPRAYER_FILES = (
+    "zones.geojson",
+    "zones.shp",
+    "zones.shx",
+    "zones.dbf",
+    "zones.prj",
+    "TASKDATA/TASKDATA.XML",
+    "TASKDATA/GRD00001.BIN",
+)
 
 
-def map_flight(image: Path, out: Path, name: str | None, model: Path | None, boundary: Path | None, server: str | None, home: Path | None, **options: Any) -> None:
+def map_flight(
+    image: Path,
+    out: Path,
+    name: str | None,
+    model: Path | None,
+    boundary: Path | None,
+    server: str | None,
+    home: Path | None,
+    **options: Any,
+) -> None:
     form = _checked(MapSpec, {key: options.pop(key) for key in MapSpec.model_fields}).model_dump(exclude_none=True)
     if options["rate"] is None and (given := [key for key, value in options.items() if value is not None]):
         raise CropwardError(f"{_flag(given[0])} is for a prescription, which needs --rate.")
     request = None if options["rate"] is None else spray_request(boundary=boundary, **options)
     with writable(out), client_for(server, home) as client, ExitStack() as stack:
         say(f"Uploading {image}.")
-        files = {key: stack.enter_context(path.open("rb")) for key, path in (("model", model), ("boundary", boundary)) if path}
+        files = {
+            key: stack.enter_context(path.open("rb"))
+            for key, path in (("model", model), ("boundary", boundary))
+            if path
+        }
         files["file"] = ("flight", stack.enter_context(as_archive(image)))  # type: ignore[assignment]
         accepted = client.call("POST", "/maps", data={"name": name or dataset_name(image), **form}, files=files).json()
         client.wait(accepted["job"])
@@ -40,8 +61,8 @@ def map_flight(image: Path, out: Path, name: str | None, model: Path | None, bou
             _save(out, file, client.call("GET", client.path("maps", made["id"], "files", *file.split("/"))).content)
         tell_skipped(made["skipped"])
         for field in made["fields"]:
-            cover = field["cover"]
-            say(f"{field['name']}: weeds cover {cover['weed']:.1%}, the crop {cover['crop']:.1%}, and {cover['uncertain']:.1%} is uncertain.")
+            cover = "weeds cover {weed:.1%}, the crop {crop:.1%}, and {uncertain:.1%} is uncertain"
+            say(f"{field['name']}: {cover.format(**field['cover'])}.")
         if server or home:
             say(" ".join([f"The map's id is {made['id']}.", *made["notes"]]))
         if request and any(field["pixel_metres"] for field in made["fields"]):
@@ -74,20 +95,27 @@ def write_prescription(client: Client, made: dict[str, Any], request: dict[str, 
     kind = "selective" if request["selective"] else "non-selective"
     for field in client.get(path)["fields"]:
         say(
-            f"{field['name']}: {field['litres']:.1f} litres of a {kind} herbicide on {field['treated_square_metres']:,.0f} "
-            f"of {field['field_square_metres']:,.0f} m², which saves {field['saving']:.0%}."
+            f"{field['name']}: {field['litres']:.1f} litres of a {kind} herbicide on "
+            f"{field['treated_square_metres']:,.0f} of {field['field_square_metres']:,.0f} m², "
+            f"which saves {field['saving']:.0%}."
         )
     for field in made["fields"]:
         if not field["pixel_metres"]:
             say(f"{field['name']}: {NO_GEOREFERENCE}")
 
 
-def compare_labels(images: Sequence[Path], truths: Sequence[Path], out: Path, server: str | None, home: Path | None, **options: Any) -> None:
+def compare_labels(
+    images: Sequence[Path], truths: Sequence[Path], out: Path, server: str | None, home: Path | None, **options: Any
+) -> None:
     form = _checked(ComparisonSpec, options).model_dump(exclude_none=True)
     if not len(images) == len(truths) <= 2:
         raise CropwardError("Give one or two images, and a --truth for each.")
     with writable(out), client_for(server, home) as client, ExitStack() as stack:
-        files = [(key, stack.enter_context(path.open("rb"))) for key, paths in (("images", images), ("truths", truths)) for path in paths]
+        files = [
+            (key, stack.enter_context(path.open("rb")))
+            for key, paths in (("images", images), ("truths", truths))
+            for path in paths
+        ]
         accepted = client.call("POST", "/comparisons", data=form, files=files).json()
         scores = client.wait(accepted["job"])["scores"]
         _save(out, "scores.json", json.dumps(scores).encode())

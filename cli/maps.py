@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from cli.client import Client
 
 flight_options = all_of(
-    click.option("--bands", metavar="A,B,C", help="In the file's order, of red, green, blue, nir, rededge, index and skip."),
-    click.option("--method", type=click.Choice(["default", "paper"]), help="`paper` is that of Bah et al., step by step."),
+    click.option(
+        "--bands", metavar="A,B,C", help="In the file's order, of red, green, blue, nir, rededge, index and skip."
+    ),
+    click.option(
+        "--method", type=click.Choice(["default", "paper"]), help="`paper` is that of Bah et al., step by step."
+    ),
     click.option("--row-spacing", type=float, metavar="METRES", help="[default: measured]"),
     click.option("--seed", type=int, help="[default: 0]"),
     server_option,
@@ -22,9 +26,16 @@ flight_options = all_of(
 )
 
 spray_options = all_of(
-    click.option("--selective/--non-selective", default=None, help="A selective herbicide is sprayed on the uncertain too. Any other spares it, and the crop.  [default: selective]"),
+    click.option(
+        "--selective/--non-selective",
+        default=None,
+        help="A selective herbicide is sprayed on the uncertain too. Any other spares it, and the crop."
+        "  [default: selective]",
+    ),
     click.option("--cell", type=float, metavar="METRES", help="The side of a cell.  [default: 0.25]"),
-    click.option("--buffer", type=float, metavar="METRES", help="Around weeds, and around what is spared.  [default: 0.1]"),
+    click.option(
+        "--buffer", type=float, metavar="METRES", help="Around weeds, and around what is spared.  [default: 0.1]"
+    ),
     click.option("--smallest-patch", type=float, metavar="M2", help="Smaller patches get no dose.  [default: 0]"),
     click.option("--isoxml-version", type=click.Choice([3, 4]), help="Older terminals read 3 only.  [default: 4]"),
     click.option("--boundary", type=FILE, help="The field, as GeoJSON."),
@@ -69,7 +80,9 @@ def prescribe(client: "Client", map_id: str, out: Path, **options: Any) -> None:
 
 @click.command("compare-labels")
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=FILE)
-@click.option("--truth", "truths", required=True, multiple=True, type=FILE, help="A mask for each image, in their order.")
+@click.option(
+    "--truth", "truths", required=True, multiple=True, type=FILE, help="A mask for each image, in their order."
+)
 @click.option("--out", required=True, type=FOLDER, help="Gets report.html and scores.json.")
 @click.option("--mask-classes", default="crop=#00ff00,weed=#ff0000", help="The values in the truth.")
 @click.option("--budget", "budget_seconds", type=Duration(), default="10m", help="From start to result.")

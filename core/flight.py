@@ -32,7 +32,9 @@ NO_GEOREFERENCE = (
 def truth_classes(text: str) -> MaskClasses:
     classes = MaskClasses.parse(text)
     if classes.classes != ["crop", "weed"]:
-        raise CropwardError("The mask classes must be crop and weed, as in 'crop=#00ff00,weed=#ff0000' or 'crop=1,weed=2'.")
+        raise CropwardError(
+            "The mask classes must be crop and weed, as in 'crop=#00ff00,weed=#ff0000' or 'crop=1,weed=2'."
+        )
     return classes
 
 

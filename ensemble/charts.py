@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -63,6 +64,17 @@ def error_kinds(outcomes: Sequence[EnsembleOutcome]) -> str:
         left += widths
     axes.set_xlim(0, 1.45 * max(left.max(), 1))
     axes.legend(fontsize=8)
+    return _svg(figure)
+
+
+def roc(scores: Sequence[dict[str, Any]]) -> str:
+    """A colour for each model. True labels are dashed."""
+    figure, axes = _axes("Crop called weed (%)", "Weeds found (%)")
+    models = list(dict.fromkeys(score["model"] for score in scores))
+    for score in scores:
+        style = {"label": score["model"]} if score["labels"] == "automatic" else {"linestyle": "--"}
+        axes.plot(100 * np.array(score["roc"]), color=f"C{models.index(score['model'])}", **style)
+    axes.legend(loc="lower right", fontsize=8, title="Dashed: true labels", title_fontsize=8)
     return _svg(figure)
 
 

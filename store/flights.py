@@ -39,7 +39,7 @@ def delete(db: Session, map_id: str) -> None:
     """With its prescriptions. Its dataset of patches stays."""
     row = get(db, Map, map_id)
     own = db.scalars(select(Prescription).where(Prescription.map_id == map_id)).all()
-    if busy := [each.job_id for each in (row, *own) if each.job.state in ("queued", "running")]:
+    if busy := [job.id for job in (row.job, *(each.job for each in own)) if job.state in ("queued", "running")]:
         raise Conflict(f"The job {busy[0]} still works on this map. Wait for it, or cancel it.")
     for each in own:
         db.delete(each)

@@ -1,7 +1,7 @@
 """Automatic labels against true ones, as in Tables 3 and 4 of Bah et al.
 
-A third of each field's tiles is the test part. Models learn from the rest, once with each kind of labels, and are scored
-on the test part's truth. With two fields they learn again with each other's weeds.
+A third of each field's tiles is the test part. Models learn from the rest, once with each kind of labels, and are
+scored on the test part's truth. With two fields they learn again with each other's weeds.
 """
 
 import time
@@ -96,14 +96,23 @@ class Trial(NamedTuple):
         crops = [each for each in self.plot.patches[self.labels] if each.kind == CROP]
         return crops + [each for each in self.donor.patches[self.labels] if each.kind != CROP]
 
-    def score(self, model: str, is_weed: np.ndarray, answers: np.ndarray, detail: str = "", headline: bool = True) -> Score:
+    def score(
+        self, model: str, is_weed: np.ndarray, answers: np.ndarray, detail: str = "", headline: bool = True
+    ) -> Score:
         false, true, _ = roc_curve(is_weed, answers)
         roc = np.interp(np.linspace(0, 1, _ROC_POINTS), false, true).round(4).tolist()
         auc = float(roc_auc_score(is_weed, answers))
         return Score(self.plot.name, self.donor.name, model, self.labels, auc, roc, detail, headline)
 
 
-def compare(plots: Sequence[Plot], small: Sequence[Candidate], end: float, lanes: int, seed: int, progress: Callable[[str], None]) -> list[Score]:
+def compare(
+    plots: Sequence[Plot],
+    small: Sequence[Candidate],
+    end: float,
+    lanes: int,
+    seed: int,
+    progress: Callable[[str], None],
+) -> list[Score]:
     """`small` are the search's models to try beside ResNet18. `end` is by `time.monotonic`."""
     progress("Cutting out the patches")
     most = int(np.clip(2.5 * (end - time.monotonic()) / len(plots) ** 2, 50, 1500))
@@ -146,10 +155,14 @@ def _classical(seed: int, trial: Trial) -> list[Score]:
     measured, tested, scores = features.features_of(patches), features.features_of(test), []
     for kind in features.CLASSIFIERS:
         selection = features.Selection(kind, measured, _is_weed(patches), np.arange(len(patches)) < len(held_out), seed)
-        choices = {"selected": selection.selected, "all": tuple(features.GROUPS)} | {name: (name,) for name in features.GROUPS}
+        choices = {"selected": selection.selected, "all": tuple(features.GROUPS)} | {
+            name: (name,) for name in features.GROUPS
+        }
         for name, groups in choices.items():
             answers, selected = selection.scores(tested, groups), name == "selected"
-            scores.append(trial.score(f"{kind}, {name}", _is_weed(test), answers, ", ".join(groups) * selected, selected))
+            scores.append(
+                trial.score(f"{kind}, {name}", _is_weed(test), answers, ", ".join(groups) * selected, selected)
+            )
     return scores
 
 
@@ -157,7 +170,9 @@ def _network(candidate: Candidate | None, deadline: float, seed: int, trial: Tri
     network, test, pack = PatchNetwork(candidate), trial.plot.patches["test"], Path(f"patches-{trial.labels}")
     network.fit(trial.patches, pack, lambda: deadline, seed)
     answers = network.weed_probabilities(each.picture for each in test)
-    return trial.score(f"small {candidate.family}" if candidate else "ResNet18", _is_weed(test), answers, network.origin)
+    return trial.score(
+        f"small {candidate.family}" if candidate else "ResNet18", _is_weed(test), answers, network.origin
+    )
 
 
 def _on_pixels(trial: Trial, deadline: float, seed: int) -> Score:

@@ -78,7 +78,14 @@ def _grey(patch: Patch) -> np.ndarray:
     return cv2.cvtColor(np.ascontiguousarray(patch.picture), cv2.COLOR_RGB2GRAY)
 
 
-GROUPS = {"colour": colour, "shape": shape, "edge density": edge_density, "HOG": gradients, "Haralick": haralick, "Gabor": gabor}
+GROUPS = {
+    "colour": colour,
+    "shape": shape,
+    "edge density": edge_density,
+    "HOG": gradients,
+    "Haralick": haralick,
+    "Gabor": gabor,
+}
 CLASSIFIERS: dict[str, Callable[[int], Any]] = {
     "SVM": lambda seed: make_pipeline(StandardScaler(), SVC(class_weight="balanced")),
     "random forest": lambda seed: RandomForestClassifier(200, class_weight="balanced", random_state=seed),
@@ -110,7 +117,11 @@ class Selection:
     def scores(self, features: Features, groups: tuple[str, ...]) -> np.ndarray:
         """Higher for weeds."""
         model, values = self._fitted[groups], _joined(features, groups)
-        return model.decision_function(values) if hasattr(model, "decision_function") else model.predict_proba(values)[:, 1]
+        return (
+            model.decision_function(values)
+            if hasattr(model, "decision_function")
+            else model.predict_proba(values)[:, 1]
+        )
 
 
 def _joined(features: Features, groups: tuple[str, ...]) -> np.ndarray:

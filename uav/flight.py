@@ -24,7 +24,14 @@ SAMPLE_TILES = 96
 _SAMPLE_SIDE = 512
 
 
-def planting_of(path: Path, name: str, spec: FlightSpec, scratch: Path, boundary: Any = None, progress: Callable[[float], None] = lambda share: None) -> Planting:
+def planting_of(
+    path: Path,
+    name: str,
+    spec: FlightSpec,
+    scratch: Path,
+    boundary: Any = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Planting:
     """An `ImageError` says why it has no map. A photo's upright copy is left at `scratch`."""
     raster = Raster.of(path, scratch)
     if boundary:
@@ -34,13 +41,19 @@ def planting_of(path: Path, name: str, spec: FlightSpec, scratch: Path, boundary
     return Planting.of(survey(name, raster, spec), progress)
 
 
-def plantings_of(source: Path, name: str, spec: FlightSpec, scratch: Path, boundary: Any, progress: Callable[[float], None]) -> tuple[list[Planting], list[dict[str, str]]]:
+def plantings_of(
+    source: Path, name: str, spec: FlightSpec, scratch: Path, boundary: Any, progress: Callable[[float], None]
+) -> tuple[list[Planting], list[dict[str, str]]]:
     """Of an image or an archive of images. Also returns the `file` and `reason` of each that gets no map."""
     plantings: list[Planting] = []
     skipped: list[dict[str, str]] = []
     for number, (count, own, fetch) in enumerate(_images(source, name, scratch)):
+
+        def own_progress(share: float, number: int = number, count: int = count) -> None:
+            progress((number + share) / count)
+
         try:
-            planting = planting_of(fetch(), own, spec, scratch / f"upright-{number}", boundary, lambda share, n=number, count=count: progress((n + share) / count))  # type: ignore[misc]
+            planting = planting_of(fetch(), own, spec, scratch / f"upright-{number}", boundary, own_progress)
             if plantings and planting.field.bands.names != plantings[0].field.bands.names:
                 raise ImageError(f"its bands are not those of {plantings[0].field.name}")
             plantings.append(planting)
@@ -48,7 +61,9 @@ def plantings_of(source: Path, name: str, spec: FlightSpec, scratch: Path, bound
             skipped.append({"file": own, "reason": str(error)})
     if not plantings:
         first = f"{skipped[0]['file']}: {skipped[0]['reason']}."
-        raise CropwardError(f"No map of {first}" if len(skipped) == 1 else f"None of the images gives a map. For one, {first}")
+        raise CropwardError(
+            f"No map of {first}" if len(skipped) == 1 else f"None of the images gives a map. For one, {first}"
+        )
     return plantings, skipped
 
 
@@ -62,7 +77,9 @@ def _images(source: Path, name: str, scratch: Path) -> Iterator[tuple[int, str, 
         if not images:
             raise CropwardError("The archive or folder has no images.")
         if len(images) > MAX_IMAGES:
-            raise TooLarge(f"There are over the limit of {MAX_IMAGES} images. Stitch them into a mosaic, or send fewer.")
+            raise TooLarge(
+                f"There are over the limit of {MAX_IMAGES} images. Stitch them into a mosaic, or send fewer."
+            )
         stems = [PurePosixPath(file.name).stem[:100] for file in images]
         counts = Counter(stem.casefold() for stem in stems)
         for number, (file, stem) in enumerate(zip(images, stems, strict=True), 1):

@@ -51,7 +51,9 @@ def lines_in(skeleton: np.ndarray, spacing: float) -> list[np.ndarray]:
     reach = int(np.hypot(*skeleton.shape)) + 1
     distances = np.arange(-reach, reach + 1)
     # Each point's cell at each angle, in the flattened accumulator.
-    cells = (points @ normals + (reach + 0.5)).astype(np.int32) + np.arange(len(angles), dtype=np.int32) * len(distances)
+    cells = (points @ normals + (reach + 0.5)).astype(np.int32) + np.arange(len(angles), dtype=np.int32) * len(
+        distances
+    )
     white = white_votes(skeleton.shape, angles[:, None], distances).ravel()
     weights = np.where(white > _SHORTEST * spacing, 1 / np.maximum(white, 1), 0).astype(np.float32)
     votes = np.bincount(cells.ravel(), minlength=white.size).astype(np.float32)

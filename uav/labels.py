@@ -88,7 +88,7 @@ class Labels:
         doubtful = _meeting(self._blobs, self.on_rows & plants)
         if not self.planting.field.plain:
             doubtful |= self.evidence < 1
-        return np.select([~plants, self.on_rows, doubtful], np.uint8([SOIL, CROP, UNCERTAIN]), WEED)  # type: ignore[arg-type]
+        return np.select([~plants, self.on_rows, doubtful], np.array([SOIL, CROP, UNCERTAIN], np.uint8), WEED)
 
     @cached_property
     def evidence(self) -> np.ndarray:

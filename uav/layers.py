@@ -20,7 +20,13 @@ CLASSES, PROBABILITY, ROWS = DELIVERED = ("classes.tif", "weed-probability.tif",
 PHOTO, LINES = "photo.tif", "lines.json"
 """For showing the map. They are in the field's pixels, each of which is `step` of the image's."""
 
-COLOURS = {SOIL: (222, 208, 186), CROP: (0, 200, 120), WEED: (240, 30, 90), UNCERTAIN: (255, 214, 0), NO_DATA: (120, 128, 140)}
+COLOURS = {
+    SOIL: (222, 208, 186),
+    CROP: (0, 200, 120),
+    WEED: (240, 30, 90),
+    UNCERTAIN: (255, 214, 0),
+    NO_DATA: (120, 128, 140),
+}
 ROW_COLOUR, BLANK = (255, 255, 255), 235
 
 
@@ -56,7 +62,7 @@ class Layers:
             palette[value] = (*colour, {SOIL: 0, NO_DATA: 60}.get(value, 220))
         classes = self.classes(box, shrink)
         picture = palette[classes]
-        picture[(classes == NO_DATA) & (np.add(*np.indices(classes.shape, sparse=True)) % 16 < 2), 3] = 170
+        picture[(classes == NO_DATA) & (sum(np.indices(classes.shape, sparse=True)) % 16 < 2), 3] = 170
         return picture
 
     def lines(self, box: Box, shrink: float) -> np.ndarray:
@@ -74,7 +80,9 @@ class Layers:
     def _read(self, name: str, box: Box, step: int, shrink: float, how: Resampling) -> np.ndarray:
         with rasterio.open(self.locate(name), driver="GTiff") as file:
             window = Window(*box.scaled(step).within(file.width, file.height))
-            return np.ascontiguousarray(file.read(window=window, out_shape=_size(box, shrink)[::-1], resampling=how).transpose(1, 2, 0))
+            return np.ascontiguousarray(
+                file.read(window=window, out_shape=_size(box, shrink)[::-1], resampling=how).transpose(1, 2, 0)
+            )
 
 
 def over(photo: np.ndarray, rgba: np.ndarray) -> np.ndarray:

@@ -53,12 +53,16 @@ def patches_of(tile: Tile, classes: np.ndarray, rng: np.random.Generator) -> lis
     for kind, squares in ((WEED, _weeds(classes, side)), *_windows(classes, side)):
         corners = squares[:, :2] + tile.box[:2]
         ends = corners + squares[:, 2:] - 1
-        whole = (corners >= inner[:2]) & (ends < np.add(inner[:2], inner[2:])) & (corners // area_side == ends // area_side)
+        whole = (
+            (corners >= inner[:2]) & (ends < np.add(inner[:2], inner[2:])) & (corners // area_side == ends // area_side)
+        )
         for x, y, size in rng.permutation(squares[whole.all(axis=1)])[:_FROM_A_TILE].tolist():
             if tile.valid[y : y + size, x : x + size].all():
                 left, top = x + tile.box.left, y + tile.box.top
                 name, area = f"{field.name} {left} {top}", f"{field.name} {left // area_side} {top // area_side}"
-                patches.append(Patch(name, area, kind, cut_out(tile.picture, x, y, size), cut_out(plants, x, y, size) > 127))
+                patches.append(
+                    Patch(name, area, kind, cut_out(tile.picture, x, y, size), cut_out(plants, x, y, size) > 127)
+                )
     return patches
 
 
@@ -103,7 +107,10 @@ def augmented(patches: Sequence[Patch]) -> Iterator[Patch]:
         if counts[patch.label] < _SCARCE * max(counts.values()):
             for contrast in (0.75, 1.3):
                 shift = (1 - contrast) * patch.picture.mean()
-                views[f" contrast {contrast}"] = (cv2.addWeighted(patch.picture, contrast, patch.picture, 0, shift), patch.plants)
+                views[f" contrast {contrast}"] = (
+                    cv2.addWeighted(patch.picture, contrast, patch.picture, 0, shift),
+                    patch.plants,
+                )
             views[" smoothed"] = (cv2.GaussianBlur(patch.picture, (0, 0), 1.5), patch.plants)
             views |= {f" turned {90 * n}": (np.rot90(patch.picture, n), np.rot90(patch.plants, n)) for n in (1, 2, 3)}
         for how, (picture, plants) in views.items():

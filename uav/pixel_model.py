@@ -76,10 +76,15 @@ class PixelModel:
             step = _stepper(self._members[number], *next(batches))
             for count, batch in enumerate(batches):
                 # However short the budget, a network that has learnt nothing makes no map.
-                done = max(count / steps, min((time.monotonic() - start) / max(until - start, 1), 3 * count / _STEPS[0]))
+                done = max(
+                    count / steps, min((time.monotonic() - start) / max(until - start, 1), 3 * count / _STEPS[0])
+                )
                 if done >= 1:
                     return
-                step(*map(tf.constant, batch), tf.constant(_RATE * max(min(done / 0.1, (1 - done) / 0.9), 0.01), "float32"))
+                step(
+                    *map(tf.constant, batch),
+                    tf.constant(_RATE * max(min(done / 0.1, (1 - done) / 0.9), 0.01), "float32"),
+                )
                 if number == 0:
                     progress(done)
 
@@ -97,7 +102,7 @@ class PixelModel:
         # Halved, because rows are wrong now and then in ways that the evidence does not know of.
         probability = 0.5 + 0.5 * np.tanh(logits / 4)
         doubt = labels.thicket | ((probability > 0.5) & (probability < _SURE))
-        classes = np.select([~tile.plants, doubt, probability > 0.5], list(map(np.uint8, (SOIL, UNCERTAIN, WEED))), CROP)
+        classes = np.select([~tile.plants, doubt, probability > 0.5], np.array([SOIL, UNCERTAIN, WEED], np.uint8), CROP)
         return classes, probability
 
     @cached_property
@@ -113,7 +118,12 @@ class PixelModel:
         soil = np.abs(tile.field.levels.soil_bands)
         floor = max(0.1 * soil.mean(), 1)
         planes = (cv2.resize(plane, size, interpolation=how) for plane in tile.planes)
-        return np.dstack([4 * np.log((np.maximum(each, 0) + floor) / (level + floor)) for each, level in zip(planes, soil, strict=True)])
+        return np.dstack(
+            [
+                4 * np.log((np.maximum(each, 0) + floor) / (level + floor))
+                for each, level in zip(planes, soil, strict=True)
+            ]
+        )
 
 
 def _as_cells(values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -128,10 +138,13 @@ def _network(bands: int) -> keras.Model:
     return keras.Model(image, keras.layers.Conv2D(1, 1)(x))
 
 
-def _batches(lessons: Sequence[Lesson], places: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _batches(
+    lessons: Sequence[Lesson], places: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Windows around plants, mirrored, turned by quarters, and in other light."""
     while True:
-        inputs, targets = [], []
+        inputs: list[np.ndarray] = []
+        targets: list[np.ndarray] = []
         for (number, y, x), turn in zip(rng.choice(places, _BATCH).tolist(), rng.integers(8, size=_BATCH), strict=True):
             lesson, y, x = lessons[number], y - _WINDOW // 2, x - _WINDOW // 2
             for image, scale, batch in ((lesson.inputs, _CELL, inputs), (lesson.targets, 1, targets)):

@@ -1,4 +1,4 @@
-"""Which cells to spray. The cells follow longitude and latitude, as a task file's must, so every format has the same."""
+"""Which cells to spray. The cells follow longitude and latitude, as a task file's must, in every format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,9 @@ class Grid:
     def over(cls, where: Georeference, cell: float) -> "Grid":
         """With a frame of cells outside the image."""
         if cell < 2 * where.pixel_sides.max():
-            raise CropwardError(f"A cell must be at least two pixels wide, which is {2 * where.pixel_sides.max():.2f} m.")
+            raise CropwardError(
+                f"A cell must be at least two pixels wide, which is {2 * where.pixel_sides.max():.2f} m."
+            )
         size = (cell / where.metres_per_degree).round(14)
         origin = (where.corners.min(axis=0) - 2 * size).round(9)
         columns, lines = np.ceil((where.corners.max(axis=0) - origin) / size).astype(int).tolist()
@@ -60,7 +62,11 @@ class Grid:
         return np.ravel_multi_index((line, column), self.shape, mode="clip")
 
     def touched_by(self, shapes: Sequence[shapely.Geometry]) -> np.ndarray:
-        return geometry_mask(shapes, self.shape, self.transform, all_touched=True, invert=True) if shapes else np.zeros(self.shape, bool)
+        return (
+            geometry_mask(shapes, self.shape, self.transform, all_touched=True, invert=True)
+            if shapes
+            else np.zeros(self.shape, bool)
+        )
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,9 @@ class Prescription:
         return "selective" if self.spec.selective else "non-selective"
 
 
-def prescribe(layers: Layers, spec: SpraySpec, boundaries: Sequence[Any], no_spray: Sequence[Any]) -> Prescription | None:
+def prescribe(
+    layers: Layers, spec: SpraySpec, boundaries: Sequence[Any], no_spray: Sequence[Any]
+) -> Prescription | None:
     """None without a georeference. `boundaries` and `no_spray` are GeoJSON documents."""
     raster = Raster(layers.locate(CLASSES))
     if (where := raster.georeference) is None:
@@ -127,7 +135,9 @@ def _touched(raster: Raster, layers: Layers, grid: Grid, spec: SpraySpec) -> tup
         spared = np.zeros_like(valid)
         if not spec.selective:  # A row also holds seedlings that are too small to see.
             rows = layers.rows.drawn(Box(*(each // layers.step for each in outer)).grown(1), layers.step) > 0
-            spared = buffered(doubt | (classes == CROP) | rows[layers.step :, layers.step :][: outer.height, : outer.width])
+            spared = buffered(
+                doubt | (classes == CROP) | rows[layers.step :, layers.step :][: outer.height, : outer.width]
+            )
         masks = [valid, ~valid, buffered(weeds | doubt if spec.selective else weeds), spared]
         for number, mask in enumerate(masks):
             masks[number] = mask & ~cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)

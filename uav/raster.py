@@ -3,8 +3,8 @@
 import os
 import tarfile
 import threading
-import zipfile
 import warnings
+import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor

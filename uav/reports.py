@@ -18,15 +18,24 @@ _PICTURED = 12
 _SPRAY = (0, 110, 255, 120)
 
 
-def map_report(name: str, flight: dict[str, Any], layers: Sequence[Layers], prescriptions: Sequence[Prescription | None] | None = None) -> bytes:
+def map_report(
+    name: str,
+    flight: dict[str, Any],
+    layers: Sequence[Layers],
+    prescriptions: Sequence[Prescription | None] | None = None,
+) -> bytes:
     """`flight` is a map's content. `prescriptions` has None for a field with no georeference."""
     fields = [
         {**field, "prescription": prescription, "pictures": _pictures(own, prescription) if number < _PICTURED else {}}
-        for number, (field, own, prescription) in enumerate(zip(flight["fields"], layers, prescriptions or [None] * len(layers), strict=True))
+        for number, (field, own, prescription) in enumerate(
+            zip(flight["fields"], layers, prescriptions or [None] * len(layers), strict=True)
+        )
     ]
     legend = {"crop": CROP, "weed": WEED, "uncertain": UNCERTAIN, "unmapped": NO_DATA}
     colours = {label: COLOURS[value] for label, value in legend.items()}
-    return page("uav", "map.html", name=name, flight=flight, fields=fields, colours=colours, no_georeference=NO_GEOREFERENCE)
+    return page(
+        "uav", "map.html", name=name, flight=flight, fields=fields, colours=colours, no_georeference=NO_GEOREFERENCE
+    )
 
 
 def comparison_report(result: dict[str, Any]) -> bytes:
@@ -51,7 +60,7 @@ def _pictures(layers: Layers, prescription: Prescription | None) -> dict[str, np
 
 
 def _sprayed(prescription: Prescription, where: Georeference, shape: tuple[int, ...]) -> np.ndarray:
-    y, x = np.indices(shape, sparse=True)
-    x, y = (x + 0.5) * where.width / shape[1], (y + 0.5) * where.height / shape[0]
+    x = (np.arange(shape[1]) + 0.5) * where.width / shape[1]
+    y = (np.arange(shape[0])[:, None] + 0.5) * where.height / shape[0]
     cells = prescription.grid.cells(prescription.grid.places(where, Box(0, 0, where.width, where.height)), x, y)
-    return prescription.sprayed.ravel()[cells][..., None] * np.uint8(_SPRAY)
+    return prescription.sprayed.ravel()[cells][..., None] * np.array(_SPRAY, np.uint8)

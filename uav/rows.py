@@ -1,9 +1,8 @@
 """A field's crop rows as lines, however they were found."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
-
-import json
 
 import cv2
 import numpy as np

@@ -34,13 +34,14 @@ in excess of that beside it is this many of its standard deviations, and more fo
 def find_rows(field: Field, progress: Callable[[float], None] = lambda share: None) -> Rows:
     cell = ceil(field.spacing / 9)
     cover, period = _cover(field, cell, progress), field.spacing / cell
-    blocks = in_turn(lambda box: _crests(cover, box, period), boxes(*cover.shape[::-1], _BLOCK))
+    blocks = in_turn(lambda box: _crests(cover, box, period), boxes(cover.shape[1], len(cover), _BLOCK))
     pieces = [shapely.linestrings(piece.round(2)) for block in blocks for piece in block]
     crests = shapely.get_parts(shapely.line_merge(shapely.MultiLineString(pieces)))
     long = [crest for crest in crests if crest.length > _SHORTEST * period]
     lines = [shapely.linestrings(part) for crest in long for part in _planted(crest, cover, period)]
     sure, faint = (
-        [(shapely.get_coordinates(line.simplify(0.02 * period)) + 0.5) * cell for line in each] for each in (lines, long)
+        [(shapely.get_coordinates(line.simplify(0.02 * period)) + 0.5) * cell for line in each]
+        for each in (lines, long)
     )
     return Rows(sure, Rows(faint))
 
@@ -119,7 +120,8 @@ def _planted(crest: shapely.LineString, cover: np.ndarray, period: float) -> Ite
     heading = np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0]))
     aside = 0.5 * period * np.column_stack([np.sin(heading), -np.cos(heading)])
     on, left, right = (
-        ndimage.map_coordinates(cover, (points + side * aside).T[::-1], np.float32, order=1) / 255 for side in (0, 1, -1)
+        ndimage.map_coordinates(cover, (points + side * aside).T[::-1], np.float32, order=1) / 255
+        for side in (0, 1, -1)
     )
     excess = smooth(on - (left + right) / 2, 1 / 8)
     mean = smooth(excess, _ALONG)

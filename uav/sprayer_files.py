@@ -24,7 +24,9 @@ def files_of(prescription: Prescription, name: str) -> dict[str, bytes]:
     sprayed = prescription.sprayed
     # Cells that meet at a corner only are two polygons, which keeps each one valid.
     outlines = features.shapes(sprayed.view(np.uint8), sprayed, 4, prescription.grid.transform)
-    zones = list(shapely.transform([shapely.geometry.shape(outline) for outline, _ in outlines], lambda xy: xy.round(10)))
+    zones = list(
+        shapely.transform([shapely.geometry.shape(outline) for outline, _ in outlines], lambda xy: xy.round(10))
+    )
     grid = (sprayed * np.int32(round(prescription.spec.rate * _UNITS_PER_LITRE_PER_HECTARE))).astype("<i4").tobytes()
     return {
         "zones.geojson": _geojson(zones, prescription),
@@ -78,7 +80,14 @@ def _task(prescription: Prescription, name: str, grid_bytes: int) -> bytes:
     task = SubElement(root, "TSK", A="TSK1", B=designator, E="PFD1", G="1", H=_NO_DOSE, I=_NO_DOSE, J=_NO_DOSE)
     for code, zone in ((_NO_DOSE, "No dose"), (_GRID, "Weed map")):
         SubElement(SubElement(task, "TZN", A=code, B=zone), "PDV", A=_VOLUME_PER_AREA, B="0", C="PDT1", E="VPN1")
-    place = {"A": f"{grid.origin[1]:.9f}", "B": f"{grid.origin[0]:.9f}", "C": f"{grid.size[1]:.14f}", "D": f"{grid.size[0]:.14f}"}
-    SubElement(task, "GRD", place, E=str(grid.shape[1]), F=str(grid.shape[0]), G="GRD00001", H=str(grid_bytes), I="2", J=_GRID)
+    place = {
+        "A": f"{grid.origin[1]:.9f}",
+        "B": f"{grid.origin[0]:.9f}",
+        "C": f"{grid.size[1]:.14f}",
+        "D": f"{grid.size[0]:.14f}",
+    }
+    SubElement(
+        task, "GRD", place, E=str(grid.shape[1]), F=str(grid.shape[0]), G="GRD00001", H=str(grid_bytes), I="2", J=_GRID
+    )
     indent(root)
     return tostring(root, "UTF-8", xml_declaration=True)

@@ -74,7 +74,10 @@ Windows = list[tuple[Box, np.ndarray, np.ndarray]]
 def _windows(raster: Raster, bands: Bands, step: int) -> Windows:
     """Some that are spread over the flown area."""
     places = boxes(raster.width // step, raster.height // step, TILE)
-    read = ((places[i], *raster.read(places[i], bands.places, step)) for i in np.random.default_rng(0).permutation(len(places)))
+    read = (
+        (places[i], *raster.read(places[i], bands.places, step))
+        for i in np.random.default_rng(0).permutation(len(places))
+    )
     return list(islice((each for each in read if each[2].sum() >= _MIN_SIDE**2), _WINDOWS // step))
 
 

@@ -48,11 +48,20 @@ def gather(plantings: Sequence[Planting], model: Model, seed: int) -> tuple[list
     return [lesson for lessons, _ in tiles for lesson in lessons], [patch for _, found in tiles for patch in found]
 
 
-def teach(model: Model, lessons: Sequence[Lesson], patches: Sequence[Patch], until: float, seed: int, progress: Callable[[float], None]) -> None:
+def teach(
+    model: Model,
+    lessons: Sequence[Lesson],
+    patches: Sequence[Patch],
+    until: float,
+    seed: int,
+    progress: Callable[[float], None],
+) -> None:
     if isinstance(model, PixelModel):
         model.train(lessons, until, progress)
         return
     if len({patch.kind == CROP for patch in patches}) < 2:
-        raise CropwardError("The paper's method needs patches of crop and of weeds, and this flight lacks one. Use the default method.")
+        raise CropwardError(
+            "The paper's method needs patches of crop and of weeds, and this flight lacks one. Use the default method."
+        )
     progress(0)
     model.fit(patches, Path("patches"), lambda: until, seed)

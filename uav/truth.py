@@ -4,7 +4,7 @@ import numpy as np
 
 from core.flight import CROP, SOIL, WEED
 from core.mask_classes import MaskClasses
-from cropward_robot.errors import CropwardError, ImageError
+from cropward_robot.errors import ImageError
 from uav.field import Tile
 from uav.raster import Raster
 
@@ -14,9 +14,13 @@ _SAME_COLOUR = 100
 class Truth:
     def __init__(self, mask: Raster, image: Raster, classes: MaskClasses) -> None:
         if (mask.width, mask.height) != (image.width, image.height):
-            raise ImageError(f"its truth has {mask.width} by {mask.height} pixels, and it has {image.width} by {image.height}")
+            raise ImageError(
+                f"its truth has {mask.width} by {mask.height} pixels, and it has {image.width} by {image.height}"
+            )
         if classes.colours != (mask.count >= 3):
-            raise ImageError(f"its truth is in {'numbers' if classes.colours else 'colours'}, but the mask classes are not")
+            raise ImageError(
+                f"its truth is in {'numbers' if classes.colours else 'colours'}, but the mask classes are not"
+            )
         self._mask, self._classes = mask, classes
 
     def of(self, tile: Tile) -> np.ndarray:

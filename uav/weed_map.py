@@ -36,18 +36,33 @@ def write_map(planting: Planting, judge: Judge, folder: Path, progress: Callable
         if not (valid := tile.valid[inner]).any():
             return None
         classes, probability = (each[inner] for each in judge(Labels(planting, tile)))
-        levels, photo = cv2.convertScaleAbs(probability, alpha=255), cv2.convertScaleAbs(tile.picture[inner], alpha=brighter)
+        levels, photo = (
+            cv2.convertScaleAbs(probability, alpha=255),
+            cv2.convertScaleAbs(tile.picture[inner], alpha=brighter),
+        )
         photo[~valid] = layers.BLANK
         if field.step > 1:
             own = box.scaled(field.step).within(raster.width, raster.height)
-            classes, levels = (each.repeat(field.step, 0).repeat(field.step, 1)[: own.height, : own.width] for each in (classes, levels))
+            classes, levels = (
+                each.repeat(field.step, 0).repeat(field.step, 1)[: own.height, : own.width]
+                for each in (classes, levels)
+            )
             valid = np.ones(classes.shape, bool) if tile.valid.all() else raster.read(own, field.bands.places)[1]
         return np.where(valid, classes, np.uint8(NO_DATA)), levels, photo
 
     with (
         create(folder / layers.CLASSES, raster.width, raster.height, where, nodata=NO_DATA) as classes_file,
         create(folder / layers.PROBABILITY, raster.width, raster.height, where, predictor=2) as probability_file,
-        create(folder / layers.PHOTO, field.width, field.height, None, count=3, compress="jpeg", photometric="ycbcr", jpeg_quality=88) as photo_file,
+        create(
+            folder / layers.PHOTO,
+            field.width,
+            field.height,
+            None,
+            count=3,
+            compress="jpeg",
+            photometric="ycbcr",
+            jpeg_quality=88,
+        ) as photo_file,
     ):
         classes_file.write_colormap(1, {value: (*colour, 255) for value, colour in layers.COLOURS.items()})
         places = field.boxes(TILE if field.step == 1 else TILE // 2)

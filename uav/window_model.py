@@ -47,7 +47,9 @@ class PatchNetwork:
         if self._candidate:
             learner = Learner.of(self._candidate, task, _PLAIN, seed)
         else:
-            learner = Learner(self.build, Recipe(SIDE, 2e-3, batch=32, optimizer=keras.optimizers.AdamW), task, _PLAIN, seed)
+            learner = Learner(
+                self.build, Recipe(SIDE, 2e-3, batch=32, optimizer=keras.optimizers.AdamW), task, _PLAIN, seed
+            )
         learner.train(until)
         self.network = learner.model
 
@@ -76,7 +78,7 @@ class WindowModel(PatchNetwork):
         stride, (height, width) = side // 2, tile.plants.shape
         shape = (-(-height // stride), -(-width // stride))
         plants = np.pad(tile.plants, [(0, shape[0] * stride - height), (0, shape[1] * stride - width)])
-        asked = plants.reshape(shape[0], stride, shape[1], stride).any(axis=(1, 3))
+        asked = np.asarray(plants.reshape(shape[0], stride, shape[1], stride).any(axis=(1, 3)))
         beyond = max(1, tile.field.margin // stride - 2)  # Windows further out have no say inside the margin.
         asked[:beyond] = asked[-beyond - 1 :] = asked[:, :beyond] = asked[:, -beyond - 1 :] = False
         corners = np.argwhere(asked) * stride - stride // 2
@@ -88,7 +90,7 @@ class WindowModel(PatchNetwork):
 
 
 def vote(probability: np.ndarray, labels: Labels) -> np.ndarray:
-    """Each superpixel takes the commonest answer on its plants. If that is uncertain, it is crop on a row, else weed."""
+    """Each superpixel takes the commonest answer on its plants. If that is uncertain, the rows settle it."""
     plants, superpixels = labels.tile.plants, labels.superpixels
     lean = probability[plants] - 0.5
     answers = np.select([lean > _UNCERTAIN, lean < -_UNCERTAIN], [WEED, CROP], UNCERTAIN)

@@ -40,14 +40,25 @@ def run(attempt: Attempt) -> None:
 
     plots, small = [Plot(*each) for each in material], small_models(bool(fetching.arrived(patience=5)))
     scores = compare(plots, small, time.monotonic() + end - time.time(), machine.lanes, spec.seed, progress)
-    counts = {plot.name: {kind: Counter(each.label for each in found) for kind, found in plot.patches.items()} for plot in plots}
+    counts = {
+        plot.name: {kind: Counter(each.label for each in found) for kind, found in plot.patches.items()}
+        for plot in plots
+    }
     report = store.blobs.put(comparison_report({"scores": [each._asdict() for each in scores], "patches": counts}))
     with attempt.writing() as (db, job):
         parent = flights.run_of(db, job)
         runs.attach(parent, {"report.html": report})
         for score in filter(lambda each: each.headline, scores):
-            tags = {"kind": "labels", "field": score.field, "weeds_from": score.weeds_from, "model": score.model, "labels": score.labels}
-            content = RunContent(tags, {"detail": score.detail}, {"auc": score.auc}, {"roc_true_positive_rate": score.roc})
+            tags = {
+                "kind": "labels",
+                "field": score.field,
+                "weeds_from": score.weeds_from,
+                "model": score.model,
+                "labels": score.labels,
+            }
+            content = RunContent(
+                tags, {"detail": score.detail}, {"auc": score.auc}, {"roc_true_positive_rate": score.roc}
+            )
             swapped = f", weeds of {score.weeds_from}" * (score.weeds_from != score.field)
             runs.record(db, job, parent.id, f"{score.field}: {score.model}, {score.labels} labels{swapped}", content)
         job.request = {**job.request, "fields": [{"name": each["name"]} for each in fields]}  # Lets the uploads go.

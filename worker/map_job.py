@@ -43,7 +43,12 @@ def run(attempt: Attempt) -> None:
 
     start = time.monotonic()
     plantings, skipped = flight.plantings_of(
-        uploads["file"], row.name, spec, Path(), boundary, lambda share: attempt.report(_ROWS * share, "Finding the rows")
+        uploads["file"],
+        row.name,
+        spec,
+        Path(),
+        boundary,
+        lambda share: attempt.report(_ROWS * share, "Finding the rows"),
     )
     reserve = _MAPPING_COST[spec.method] * (time.monotonic() - start) + 0.1 * spec.budget_seconds
     attempt.report(_ROWS, "Labelling the plants")
@@ -57,12 +62,20 @@ def run(attempt: Attempt) -> None:
         left = attempt.started_at + spec.budget_seconds - reserve - time.time()
         until = time.monotonic() + max(left, 0.15 * spec.budget_seconds)
         teaching.teach(
-            model, lessons, found, until, spec.seed,
+            model,
+            lessons,
+            found,
+            until,
+            spec.seed,
             lambda share: attempt.report(_ROWS + (_TRAINING - _ROWS) * share, "Learning crop and weed"),
         )
     del lessons
 
-    content = _write_maps(attempt, plantings, model, len(plantings) + len(skipped) > 1) | {"skipped": skipped, "borrowed": bool(borrowed), "notes": []}
+    content: dict[str, Any] = _write_maps(attempt, plantings, model, len(plantings) + len(skipped) > 1) | {
+        "skipped": skipped,
+        "borrowed": bool(borrowed),
+        "notes": [],
+    }
     attempt.report(_MAPPING, "Writing the report")
     shown = [layers.Layers.stored(store.blobs.path, each["layers"], each["step"]) for each in content["fields"]]
     content["files"]["report.html"] = store.blobs.put(map_report(row.name, content, shown))
@@ -76,14 +89,17 @@ def run(attempt: Attempt) -> None:
 
 def _write_maps(attempt: Attempt, plantings: list[Planting], model: "Model", several: bool) -> dict[str, Any]:
     """`several` images get a folder each."""
-    fields, files = [], {}
+    fields: list[dict[str, Any]] = []
+    files: dict[str, str] = {}
     for number, planting in enumerate(plantings):
 
         def progress(share: float, number: int = number) -> None:
             attempt.report(_TRAINING + (_MAPPING - _TRAINING) * (number + share) / len(plantings), "Mapping")
 
         field = write_map(planting, model.judge, Path(), progress)
-        stored = {name: attempt.store.blobs.take(Path(name)) for name in (*layers.DELIVERED, layers.PHOTO, layers.LINES)}
+        stored = {
+            name: attempt.store.blobs.take(Path(name)) for name in (*layers.DELIVERED, layers.PHOTO, layers.LINES)
+        }
         folder = f"{field['name']}/" if several else ""
         files |= {folder + name: stored[name] for name in layers.DELIVERED}
         fields.append({**field, "folder": folder, "layers": stored})
@@ -95,6 +111,10 @@ def _dataset(attempt: Attempt, name: str, found: list[Patch], seed: int) -> dict
     attempt.report(0.95, "Storing the patches as a dataset")
     pictures = patches.as_pictures(patches.augmented(found))
     try:
-        return {"dataset": make_dataset(attempt, f"{name[:85]} auto-labelled", ["crop"], pictures, auto_labelled=True, seed=seed).id}
+        return {
+            "dataset": make_dataset(
+                attempt, f"{name[:85]} auto-labelled", ["crop"], pictures, auto_labelled=True, seed=seed
+            ).id
+        }
     except CropwardError as error:
         return {"dataset": None, "notes": [f"The patches make no dataset. {error}"]}

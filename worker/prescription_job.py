@@ -10,6 +10,7 @@ from store import flights
 from store.database import get
 from store.tables import Map, Prescription
 from uav.layers import Layers
+from uav.prescription import Prescription as Planned
 from uav.prescription import prescribe
 from uav.reports import map_report
 from uav.sprayer_files import files_of
@@ -27,7 +28,8 @@ def run(attempt: Attempt) -> None:
         for name in ("boundary", "no_spray")
     )
     layers = [Layers.stored(store.blobs.path, field["layers"], field["step"]) for field in content["fields"]]
-    made, buffer = [], io.BytesIO()
+    made: list[Planned | None] = []
+    buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for field, own in zip(content["fields"], layers, strict=True):
             attempt.report(0.05 + 0.8 * len(made) / len(layers), "Choosing the cells to spray")
@@ -37,8 +39,13 @@ def run(attempt: Attempt) -> None:
                 raise CropwardError(f"No prescription for {field['name']}: {error}.") from error
             for name, file in files_of(prescription, field["name"]).items() if prescription else ():
                 archive.writestr(f"{field['folder']}prescription/{name}", file)
-    figures = [{"name": field["name"], **each.figures} for field, each in zip(content["fields"], made, strict=True) if each]
-    stored = {"archive": store.blobs.put(buffer.getvalue()), "report": store.blobs.put(map_report(mapped.name, content, layers, made))}
+    figures = [
+        {"name": field["name"], **each.figures} for field, each in zip(content["fields"], made, strict=True) if each
+    ]
+    stored = {
+        "archive": store.blobs.put(buffer.getvalue()),
+        "report": store.blobs.put(map_report(mapped.name, content, layers, made)),
+    }
     with attempt.writing() as (db, job):
         get(db, Prescription, row.id).content = {"fields": figures, **stored}
         job.result = {"prescription": row.id}

@@ -10,7 +10,9 @@ down_revision = "0001"
 def upgrade() -> None:
     own = {
         "maps": sa.Column("name", sa.String(), nullable=False),
-        "prescriptions": sa.Column("map_id", sa.String(), sa.ForeignKey("maps.id", name="fk_prescriptions_map_id"), nullable=False),
+        "prescriptions": sa.Column(
+            "map_id", sa.String(), sa.ForeignKey("maps.id", name="fk_prescriptions_map_id"), nullable=False
+        ),
     }
     for table, column in own.items():
         op.create_table(
