@@ -13,6 +13,7 @@ from api.context import TheBroker, TheStore
 from api.downloads import report_response
 from core.errors import Conflict, NotFound
 from core.flight import ComparisonSpec, truth_classes
+from core.settings import MAX_UPLOAD_BYTES
 from core.taxonomy import plain
 from cropward_robot.errors import CropwardError
 from store import jobs, runs
@@ -28,7 +29,7 @@ class ComparisonUpload(ComparisonSpec):
     truths: list[UploadFile] = Field(min_length=1, max_length=2, description="A mask for each image, in their order.")
 
 
-@router.post("", status_code=202, dependencies=[needs("engineer")])
+@router.post("", status_code=202, dependencies=[needs("engineer")], openapi_extra={"x-max-bytes": MAX_UPLOAD_BYTES})
 def start_comparison(
     store: TheStore, broker: TheBroker, form: Annotated[ComparisonUpload, Form(media_type="multipart/form-data")]
 ) -> schemas.Accepted:

@@ -13,6 +13,7 @@ from api.context import Paged, TheBroker, TheStore
 from api.downloads import report_response
 from core.errors import NotFound
 from core.flight import MODEL_FILE, MapSpec
+from core.settings import MAX_UPLOAD_BYTES
 from core.spec import Name
 from cropward_robot.errors import CropwardError
 from store import flights, tables
@@ -69,7 +70,7 @@ class Map(schemas.Stored):
         return cls.model_validate({**vars(row), **content, **own, "files": list(content.get("files", ()))})
 
 
-@router.post("", status_code=202, dependencies=[needs("engineer")])
+@router.post("", status_code=202, dependencies=[needs("engineer")], openapi_extra={"x-max-bytes": MAX_UPLOAD_BYTES})
 def upload_flight(
     store: TheStore, broker: TheBroker, form: Annotated[MapUpload, Form(media_type="multipart/form-data")]
 ) -> schemas.Accepted:
@@ -135,7 +136,7 @@ def read_tile(
     x: Annotated[int, Path(ge=0)],
     y: Annotated[int, Path(ge=0)],
 ) -> Response:
-    """256 pixels square, or less at the right and the bottom. `photo` is a JPEG, and the others are PNGs for over it."""
+    """256 pixels square, or less at the right and the bottom. `photo` is a JPEG, and the rest are PNGs."""
     from uav.raster import Box
 
     fields = _content(store, map_id)["fields"]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from lxml import etree
 from PIL import Image
 from rasterio import features, warp
 from sklearn.metrics import roc_auc_score
@@ -37,6 +38,9 @@ def scored(image: Path, out: Path) -> dict[str, Any]:
     )
     zones = [each["geometry"] for each in json.loads((out / "prescription/zones.geojson").read_text())["features"]]
     sprayed = features.geometry_mask(warp.transform_geom("EPSG:4326", crs, zones), flown.shape, transform, invert=True)
+    task = etree.parse(out / "prescription/TASKDATA/TASKDATA.XML")
+    schema = data("isoxml") / f"ISO11783_TaskFile_V{task.getroot().get('VersionMajor')}-3.xsd"
+    etree.XMLSchema(file=schema).assertValid(task)
     plants = truth != SOIL
     scores = [
         2 * np.mean((classes == k) & (truth == k)) / (np.mean(classes == k) + np.mean(truth == k)) for k in range(3)

@@ -58,7 +58,7 @@ def map_flight(
         made = client.get(f"/maps/{accepted['id']}")
         _remove_prescriptions(made, out)
         for file in made["files"]:
-            _save(out, file, client.call("GET", client.path("maps", made["id"], "files", *file.split("/"))).content)
+            client.download(client.path("maps", made["id"], "files", *file.split("/")), _inside(out, file))
         tell_skipped(made["skipped"])
         for field in made["fields"]:
             cover = "weeds cover {weed:.1%}, the crop {crop:.1%}, and {uncertain:.1%} is uncertain"
@@ -90,8 +90,8 @@ def write_prescription(client: Client, made: dict[str, Any], request: dict[str, 
     path = f"/prescriptions/{accepted['id']}"
     with zipfile.ZipFile(io.BytesIO(client.call("GET", f"{path}/files").content)) as archive:
         for name in archive.namelist():
-            _save(out, name, archive.read(name))
-    _save(out, "report.html", client.call("GET", f"{path}/report").content)
+            write_whole(_inside(out, name), archive.read(name))
+    client.download(f"{path}/report", out / "report.html")
     kind = "selective" if request["selective"] else "non-selective"
     for field in client.get(path)["fields"]:
         say(
@@ -118,8 +118,8 @@ def compare_labels(
         ]
         accepted = client.call("POST", "/comparisons", data=form, files=files).json()
         scores = client.wait(accepted["job"])["scores"]
-        _save(out, "scores.json", json.dumps(scores).encode())
-        _save(out, "report.html", client.call("GET", f"/comparisons/{accepted['id']}/report").content)
+        write_whole(out / "scores.json", json.dumps(scores).encode())
+        client.download(f"/comparisons/{accepted['id']}/report", out / "report.html")
     for score in scores:
         if score["weeds_from"] == score["field"]:
             say(f"{score['field']}: {score['model']}, {score['labels']} labels: AUC {score['auc']:.1%}")
@@ -138,11 +138,11 @@ def _flag(key: str) -> str:
     return "--" + key.removesuffix("_seconds").replace("_", "-")
 
 
-def _save(out: Path, name: str, content: bytes) -> None:
+def _inside(out: Path, name: str) -> Path:
     if not (path := (out / name).resolve()).is_relative_to(out.resolve()):
         raise CropwardError(f"The service named a file outside {out}: {name!r}.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, content)
+    return path
 
 
 def _remove_prescriptions(made: dict[str, Any], out: Path) -> None:

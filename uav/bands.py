@@ -59,12 +59,14 @@ class Bands:
         low, high = (dict(zip(self.names, each, strict=True)) for each in (soil, plants))
         gain = {name: high[name] / max(low[name], 1e-6) for name in self.names if name != "rededge"}
         brightest = max(gain, key=gain.__getitem__)
+        # With the bands mixed up, an index can take the soil for plants and the plants for soil.
         if self.index_name == "ExG":
-            # With infrared in the first band, ExG takes the soil for the plants.
             wrong = brightest != "green" or (cover > 0.5 and high["red"] > high["green"])
+        elif self.index_name == "NDVI":
+            inverted = low.get("green", 0) > 1.15 * max(low["nir"], low["red"]) or low["red"] > 1.5 * low["nir"]
+            wrong = brightest != "nir" or (cover > 0.5 and inverted)
         else:
-            green_soil = low.get("green", 0) > 1.15 * max(low.get("nir", np.inf), low.get("red", 0)) and cover > 0.5
-            wrong = self.index_name == "NDVI" and (brightest != "nir" or green_soil)
+            wrong = False
         if wrong:
             raise self.misfit("its plants do not look as they should")
 

@@ -1,6 +1,8 @@
 """Rows as Bah et al. find them: the normalised Hough transform of the plants' skeleton, tile by tile."""
 
 from collections.abc import Callable
+from itertools import pairwise
+from math import ceil
 
 import cv2
 import numpy as np
@@ -22,12 +24,22 @@ def find_rows(field: Field, progress: Callable[[float], None] = lambda share: No
 
     def of_tile(box: Box) -> list[np.ndarray]:
         tile = field.tile(box)
-        if not tile.valid.any() or min(box[2:]) < field.spacing:
+        if not tile.valid.any():
             return []
         spacing = scale * field.spacing
         return [(line + 0.5) / scale + box[:2] for line in lines_in(_skeleton(tile.plants, scale, spacing), spacing)]
 
-    lines, places = [], field.boxes(round(_TILE * field.spacing))
+    # All tiles have about one size, since a sliver would be too short for a row.
+    columns, rows = (
+        np.linspace(0, side, ceil(side / _TILE / field.spacing) + 1).astype(int).tolist()
+        for side in (field.width, field.height)
+    )
+    places = [
+        Box(left, top, right - left, bottom - top)
+        for top, bottom in pairwise(rows)
+        for left, right in pairwise(columns)
+    ]
+    lines = []
     for done, found in enumerate(in_turn(of_tile, places), 1):
         lines += found
         progress(done / len(places))
