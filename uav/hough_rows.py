@@ -6,6 +6,7 @@ from math import ceil
 
 import cv2
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from skimage.morphology import skeletonize
 
 from uav.field import Field
@@ -49,8 +50,8 @@ def find_rows(field: Field, progress: Callable[[float], None] = lambda share: No
 def _skeleton(plants: np.ndarray, scale: float, spacing: float) -> np.ndarray:
     """Seedlings that do not touch yet are joined first, so that it is a row's skeleton and not a plant's."""
     small = cv2.resize(plants.view(np.uint8) * 255, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    blurred = cv2.GaussianBlur(small, (0, 0), spacing / 10)
-    return skeletonize(blurred > min(cv2.threshold(blurred, 0, 255, cv2.THRESH_OTSU)[0] / 2 + small.mean(), 200))
+    near, around = (cv2.GaussianBlur(small, (0, 0), spacing * each) for each in (0.12, 0.5))
+    return skeletonize((near > around) & (near > 12))
 
 
 def lines_in(skeleton: np.ndarray, spacing: float) -> list[np.ndarray]:
@@ -58,7 +59,7 @@ def lines_in(skeleton: np.ndarray, spacing: float) -> list[np.ndarray]:
     points = np.argwhere(skeleton)[:, ::-1].astype(np.float32)
     if len(points) < 2 * spacing:
         return []
-    angles = _main_normal(skeleton, points) + np.arange(-WITHIN, WITHIN, RESOLUTION)
+    angles = _main_normal(points, spacing) + np.arange(-WITHIN, WITHIN, RESOLUTION)
     normals = np.array([np.cos(angles), np.sin(angles)], np.float32)
     reach = int(np.hypot(*skeleton.shape)) + 1
     distances = np.arange(-reach, reach + 1)
@@ -90,16 +91,14 @@ def white_votes(shape: tuple[int, ...], angles: np.ndarray, distances: np.ndarra
     return width * height / spans[1] * np.clip((spans.sum(axis=0) / 2 - off_centre) / spans[0], 0, 1)
 
 
-def _main_normal(skeleton: np.ndarray, points: np.ndarray) -> float:
-    """From the histogram of the skeletons' directions, in which each counts by how long and straight it is."""
-    pieces = cv2.connectedComponents(skeleton.view(np.uint8))[1][skeleton] - 1
-    places = points[:, 0].astype(float) + 1j * points[:, 1]
+def _main_normal(points: np.ndarray, spacing: float) -> float:
+    """From the histogram of the skeleton's directions: for each degree, how many more pairs of its points lie on one
+    line than their density explains."""
+    dither = np.arange(len(points)) * 0.618 % 1  # Else the pixel grid itself has lines at 45 degrees.
 
-    def sums(values: np.ndarray) -> np.ndarray:
-        return np.bincount(pieces, values.real) + 1j * np.bincount(pieces, values.imag)
+    def pairs(angle: float) -> float:
+        distances = points @ (np.cos(angle), np.sin(angle))
+        counts = np.bincount((distances - distances.min() + dither).astype(int)).astype(float)
+        return float(np.sum((counts - uniform_filter1d(counts, round(spacing))) ** 2))
 
-    sizes = np.bincount(pieces)
-    spread = sums(places**2) - sums(places) ** 2 / sizes  # Its angle is twice the piece's direction.
-    degrees = np.degrees(np.angle(spread) / 2).round().astype(int) % 180
-    histogram = np.bincount(degrees, np.abs(spread) / sizes, 180)
-    return float(np.radians(np.argmax([np.roll(histogram, 3 - each)[:7].sum() for each in range(180)]) + 90))
+    return max(np.radians(np.arange(180)), key=pairs)

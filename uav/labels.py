@@ -100,6 +100,9 @@ class Labels:
         if reach < 1:
             evidence[self._in_a_row & (evidence > 0)] *= reach
         evidence[self.thicket] = 0
+        if not self.tile.valid.all():  # At the edge of the image, a plant's row may be cut too short to be found.
+            edge = cv2.erode(self.tile.valid.view(np.uint8), np.ones((self.planting.field.margin,) * 2, np.uint8)) == 0
+            evidence[edge & (self.distance > 0.6)] = 0
         return evidence
 
     @cached_property

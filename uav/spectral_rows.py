@@ -37,7 +37,7 @@ def find_rows(field: Field, progress: Callable[[float], None] = lambda share: No
     blocks = in_turn(lambda box: _crests(cover, box, period), boxes(cover.shape[1], len(cover), _BLOCK))
     pieces = [shapely.linestrings(piece.round(2)) for block in blocks for piece in block]
     crests = shapely.get_parts(shapely.line_merge(shapely.MultiLineString(pieces)))
-    long = [crest for crest in crests if crest.length > _SHORTEST * period]
+    long = [crest for crest in crests if crest.length > period]
     lines = [shapely.linestrings(part) for crest in long for part in _planted(crest, cover, period)]
     sure, faint = (
         [(shapely.get_coordinates(line.simplify(0.02 * period)) + 0.5) * cell for line in each]
