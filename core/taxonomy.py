@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from cropward_robot.errors import CropwardError
 def plain(name: str) -> str:
     """One spelling for a name: macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", name).strip()
+
+
+@lru_cache(maxsize=4096)
+def as_typed(name: str) -> str:
+    """What is the same however a name is typed: `Sugar_beet`, `sugar beet.` and `SUGAR-BEET`."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", unicodedata.normalize("NFKC", name).casefold()).rstrip(". ") or name
 
 
 def match_class(name: str, classes: Iterable[str]) -> str | None:

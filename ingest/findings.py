@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Literal
 
+from core.taxonomy import as_typed
 from ingest.dataset import CALIBRATION, TEST, Manifest
 from ingest.health import TINY, Doubts, Finding, Health, measure
 
 _LEVELS = ("problem", "warning", "note")
 _IMBALANCE = 10
 _NAMED = 5
+_ALIKE = 0.88
 
 _Found = tuple[str, Literal["problem", "warning", "note"], str]
 
@@ -89,6 +92,10 @@ def _of_files(health: Health) -> Iterator[_Found]:
 def _of_classes(health: Health) -> Iterator[_Found]:
     if health.unit == "frames":
         return
+    crops = {as_typed(each.name): each.name for each in health.classes if each.role == "crop"}
+    for weed in (each.name for each in health.classes if each.role == "weed"):
+        if alike := get_close_matches(as_typed(weed), crops, 1, _ALIKE):
+            yield "misspelt", "problem", f"{weed} is a weed class. If it means the crop {crops[alike[0]]}, rename it."
     if health.imbalance >= _IMBALANCE:
         smallest, *_, largest = sorted(health.classes, key=lambda each: each.images)
         counted = f"{largest.name} has {largest.images:,} images, and {smallest.name} has {smallest.images:,}"

@@ -3,13 +3,14 @@
 import hashlib
 import os
 import sys
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from core.taxonomy import as_typed
 from cropward_robot.errors import CropwardError, ImageError
 from cropward_robot.images import require_rgb, working_copy
 from ingest.dataset import Entry
@@ -72,10 +73,8 @@ class Reader:
     def __init__(self) -> None:
         self.skipped: list[dict[str, str]] = []
         """The `file` and `reason` of everything left out. It grows as the images are read."""
-        self.found: dict[str, int] = {}
-        """How many labels each class has."""
         self.mask_classes = ""
-        self._spellings: dict[str, str] = {}
+        self._spellings: dict[str, Counter[str]] = defaultdict(Counter)
 
     def __len__(self) -> int:
         return sum(self.found.values())
@@ -87,11 +86,21 @@ class Reader:
     def classes(self) -> list[str]:
         return sorted(self.found)
 
-    def count(self, label: str) -> str:
-        """Count one of a class, and return the one spelling of its name."""
-        label = self._spellings.setdefault(label.casefold(), label)
-        self.found[label] = self.found.get(label, 0) + 1
-        return label
+    @property
+    def found(self) -> dict[str, int]:
+        """How many labels each class has, under the commonest spelling of its name."""
+        return {max(counts, key=counts.__getitem__): counts.total() for counts in self._spellings.values()}
+
+    def count(self, label: str) -> None:
+        """A crop's name that is typed another way must not become a class of weeds."""
+        self._spellings[self.class_key(label)][label] += 1
+
+    def class_key(self, label: str) -> str:
+        return as_typed(label)
+
+    def spellings(self) -> dict[str, str]:
+        """The class of each label."""
+        return {label: name for name in self.found for label in self._spellings[self.class_key(name)]}
 
     def regrouped(self, entries: list[Entry]) -> list[Entry]:
         """With what is known of their origins only once all are read."""

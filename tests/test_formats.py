@@ -107,6 +107,16 @@ def test_class_names_stay_text(build, write, names):
     assert build(write(FRAMES, names), names[:1]).unstored.taxonomy.classes == tuple(sorted(names))
 
 
+def test_a_crop_that_is_typed_another_way_does_not_become_a_weed(build):
+    files = voc(FRAMES, ("Sugar beet", "dock"))
+    for number, typed in enumerate(("SUGAR_BEET", "sugar\xa0beet.", "Ｓugar-beet\u200b")):
+        files[f"Annotations/f{number}.xml"] = files[f"Annotations/f{number}.xml"].replace(b"Sugar beet", typed.encode())
+    assert Counter(entry.label for entry in build(files, ["sugar_beet"]).unstored.entries) == {
+        "Sugar beet": 8,
+        "dock": 16,
+    }
+
+
 @pytest.mark.parametrize("crops", [[], ["Beta vulgaris"], ["crop: beta vulgaris"]])
 def test_weedcoco_gives_the_roles(build, crops):
     built = build(coco(FRAMES, ("crop: beta vulgaris", "weed: UNSPECIFIED")), crops)

@@ -52,6 +52,13 @@ def test_the_report_finds_what_was_planted(build):
     assert {"skipped", "duplicates", "moved", "sizes", "certifiable"} < {each.kind for each in health.findings}
 
 
+def test_a_weed_with_nearly_a_crops_name_is_a_problem(build):
+    manifest, _ = build(
+        zipped({name.replace("blade-crop", "broad-crops"): CLEAN[name] for name in CLEAN}), ["broad-crop"]
+    )
+    assert [each.kind for each in report(manifest, [], None, 0.01).findings if each.level == "problem"] == ["misspelt"]
+
+
 def test_a_manifest_of_format_1_has_a_report_and_exports(build):
     manifest, _ = build(zipped(CLEAN | {"broad-crop/same.png": CLEAN["broad-crop/0-2.png"]}), CROPS)
     stored = json.loads(manifest.to_bytes())

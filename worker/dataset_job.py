@@ -64,7 +64,7 @@ def _list_classes(attempt: Attempt, dataset: Dataset) -> None:
                 "classes": reader.classes,
                 "crops": recognised.crops or [name for name in reader.classes if match_class(name, usual)],
                 "mask_classes": reader.mask_classes or None,
-                "found": {} if reader.mask_classes else reader.found,
+                "found": reader.found,
                 "skipped": reader.skipped,
             }
     with attempt.writing() as (db, job):

@@ -68,6 +68,7 @@ class MarkedFrames(Reader):
         super().__init__()
         self._files, self._labels = files, 0
         self._frames: dict[SourceFile, _Frame] = {}
+        self._classes: dict[str, str] = {}
         self._looks: dict[str, tuple[str, np.ndarray]] = {}
         """By a frame's name, its digest and thumbnail."""
 
@@ -78,7 +79,8 @@ class MarkedFrames(Reader):
             self._labels += 1
             require_few(self._labels)
             if mark not in frame.marks:
-                frame.marks[mark._replace(label=self.count(mark.label))] = None
+                self.count(mark.label)
+                frame.marks[mark] = None
             if len(frame.marks) > MAX_IN_FRAME:
                 raise TooLarge(f"{image.name} has over the limit of {MAX_IN_FRAME:,} labels. Cut it into tiles.")
 
@@ -98,6 +100,7 @@ class MarkedFrames(Reader):
         """
         marked = [file for file in self._files if file in self._frames and self._frames[file].marks]
         evidence: dict[SourceFile, np.ndarray] = {}
+        self._classes = self.spellings()
         yield from self.decoded((partial(self._pictures, file, evidence, None), [file]) for file in marked)
         waiting = [file for file in marked if file in evidence and not _favours(evidence[file][::-1], _STRONGLY)]
         pooled = bool(waiting) and _favours(
@@ -120,13 +123,13 @@ class MarkedFrames(Reader):
         boxes = np.round(views[-1 if as_stored else 0].clip(0, 1) * (whole[2:] * 2)).astype(int)
         lost = 0
         for mark, box in zip(frame.marks, boxes.tolist(), strict=True):
-            left, top, right, bottom = box
+            label, (left, top, right, bottom) = self._classes[mark.label], box
             if box == whole:
-                picture = Picture.of(file.name, mark.label, rgb, frame.origin, digest)
+                picture = Picture.of(file.name, label, rgb, frame.origin, digest)
             elif min(right - left, bottom - top) >= _LEAST_SIDE:
                 place = " ".join(map(str, box))
                 picture = Picture.of(
-                    file.name, mark.label, rgb[top:bottom, left:right], frame.origin, box_digest(digest, place)
+                    file.name, label, rgb[top:bottom, left:right], frame.origin, box_digest(digest, place)
                 )
                 picture = picture._replace(box=place, pixels=picture.pixels.copy())
             else:

@@ -33,12 +33,17 @@ class SinglePlants(Reader):
         self._labelled: list[Labelled] = []
 
     def add(self, image: Labelled) -> None:
-        label = self.count(image.label)
+        self.count(image.label)
         source = source_of(image.file)
-        self._labelled.append(image._replace(label=label, plant=image.plant or (source and f"{label}/{source}")))
+        self._labelled.append(
+            image._replace(plant=image.plant or (source and f"{self.class_key(image.label)}/{source}"))
+        )
 
     def __iter__(self) -> Iterator[Picture]:
-        return self.decoded(((partial(_picture, image), [image.file]) for image in self._labelled), _BATCH)
+        classes = self.spellings()
+        return self.decoded(
+            ((partial(_picture, image, classes[image.label]), [image.file]) for image in self._labelled), _BATCH
+        )
 
 
 class ClassFolders(SinglePlants):
@@ -66,10 +71,14 @@ class ClassFolders(SinglePlants):
                 "their labels as a table with the columns file and label, or as YOLO, COCO or Pascal VOC files."
             )
 
+    def class_key(self, label: str) -> str:
+        """Two folders are two classes, unless Windows would take them for one."""
+        return label.casefold()
 
-def _picture(image: Labelled, content: bytes) -> list[Picture]:
+
+def _picture(image: Labelled, label: str, content: bytes) -> list[Picture]:
     digest = hashlib.sha256(content).hexdigest()
-    picture = Picture.of(image.file.name, image.label, decode(io.BytesIO(content)), image.origin, digest)
+    picture = Picture.of(image.file.name, label, decode(io.BytesIO(content)), image.origin, digest)
     return [picture._replace(given=image.given, plant=image.plant)]
 
 

@@ -1,6 +1,7 @@
 """Read a label file, within a limit."""
 
 import json
+import re
 from typing import Any
 
 from core.errors import TooLarge
@@ -12,6 +13,7 @@ MAX_BYTES = {".json": 2**27, ".csv": 2**26, ".tsv": 2**26, ".txt": 2**24, ".xml"
 _OTHER_BYTES = 2**18
 MAX_LABELS = 1_000_000
 MAX_CLASSES, _MAX_CLASS_NAME = 1000, 255
+_CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff]")
 _JSON_CONTAINERS, _JSON_VALUES = 3_000_000, 16_000_000
 """Parsed, these take about as much memory as a whole upload may."""
 
@@ -59,8 +61,8 @@ def json_of(file: SourceFile) -> Any:
 
 def class_name(text: object, file: SourceFile) -> str:
     """With single spaces, as a spreadsheet shows it."""
-    name = plain(" ".join(str(text).split())) if isinstance(text, str | int) else ""
-    if not (0 < len(name) <= _MAX_CLASS_NAME and name.isprintable()):
+    name = plain(" ".join(str(text).replace("\u200b", "").split())) if isinstance(text, str | int) else ""
+    if not (0 < len(name) <= _MAX_CLASS_NAME and not _CONTROL.search(name)):
         raise CropwardError(
             f"{file.name} has the class name {ascii(text)[:80]}. Give it 1 to {_MAX_CLASS_NAME} visible letters."
         )

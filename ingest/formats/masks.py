@@ -65,7 +65,6 @@ class MaskedFrames(Reader):
     def __init__(self, files: list[SourceFile], mask_classes: str) -> None:
         super().__init__()
         self.mask_classes, self._mask_classes = mask_classes, MaskClasses.parse(mask_classes)
-        self.found = dict.fromkeys(self._mask_classes.classes, 0)
         frames: dict[Key, list[SourceFile]] = defaultdict(list)
         masks: dict[Key, list[SourceFile]] = defaultdict(list)
         for file in files:
@@ -89,6 +88,10 @@ class MaskedFrames(Reader):
         if not self._pairs:
             raise CropwardError("No frame has a mask. Put frames in images/, and masks of the same names in masks/.")
         self._given = given_splits([frame for frame, _ in self._pairs], files)
+
+    @property
+    def classes(self) -> list[str]:
+        return self._mask_classes.classes
 
     def __len__(self) -> int:
         return len(self._pairs)

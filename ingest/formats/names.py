@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from core.taxonomy import plain
+from core.taxonomy import as_typed, plain
 from cropward_robot.errors import CropwardError
 from cropward_robot.files import is_image
 from ingest.dataset import CALIBRATION, SPLITS, TEST, TRAIN, VALIDATION
@@ -28,7 +28,7 @@ Key = tuple[str, ...]
 
 def split_named(name: str) -> str:
     """The split that a folder or a cell names, if any."""
-    found = _SPLIT.fullmatch(name.casefold())
+    found = _SPLIT.fullmatch(as_typed(name))
     return _SPLITS[found[1]] if found else ""
 
 

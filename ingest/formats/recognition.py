@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from core.errors import TooLarge
-from core.taxonomy import Taxonomy, match_class, role_named
+from core.taxonomy import Taxonomy, as_typed, match_class, role_named
 from cropward_robot.errors import CropwardError
 from ingest.formats.coco import read_coco
 from ingest.formats.folders import ClassFolders
@@ -48,7 +48,8 @@ class Recognised(NamedTuple):
 
 def meant(name: str, classes: Sequence[str]) -> str | None:
     """The class that a crop's name means. It may leave out a `crop: `."""
-    return match_class(name, classes) or match_class(f"crop: {name}", classes)
+    forms = (as_typed(name), as_typed(f"crop: {name}"))
+    return match_class(name, classes) or next((each for each in classes if as_typed(each) in forms), None)
 
 
 def taxonomy_of(classes: Sequence[str], named: Sequence[str], stated: Sequence[str]) -> Taxonomy:

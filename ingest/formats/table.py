@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from core.taxonomy import as_typed
 from cropward_robot.errors import CropwardError
 from ingest.formats.boxes import Bounds, Mark, MarkedFrames, around
 from ingest.formats.folders import Labelled, SinglePlants
@@ -143,13 +144,13 @@ def _frames(rows: dict[SourceFile, list[_Row]], files: list[SourceFile]) -> Mark
 
 def _plants(rows: dict[SourceFile, list[_Row]], files: list[SourceFile]) -> SinglePlants:
     """A `group` is taken for one plant, which is the careful reading, unless some group has two classes."""
-    labels = {(row.group, row.label.casefold()) for each in rows.values() for row in each if row.group}
+    labels = {(row.group, as_typed(row.label)) for each in rows.values() for row in each if row.group}
     one_plant = len(labels) == len({group for group, _ in labels})
     reader, given = SinglePlants(), given_splits(list(rows), [])
     for file in files:
         for row in dict.fromkeys(row._replace(path="") for row in rows.get(file, ())):
             # Each class and place may number its plants from 1.
-            plant = row.plant and f"{row.label.casefold()}/{row.group or row.place}/{row.plant}"
+            plant = row.plant and f"{as_typed(row.label)}/{row.group or row.place}/{row.plant}"
             plant = plant or (row.group if one_plant else "")
             reader.add(Labelled(file, row.label, row.given or given.get(file, ""), plant, row.origin))
         if file not in rows and not is_label_file(file) and file.suffix not in (".csv", ".tsv"):
