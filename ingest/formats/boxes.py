@@ -24,6 +24,8 @@ from ingest.reading import Picture, Reader
 from ingest.sources import SourceFile
 
 MAX_IN_FRAME = 5000
+FRAME = "frame "
+"""Starts the origin of a frame's plants."""
 SHARES = (1.0, 1.0)
 """The size of a frame whose boxes are given as shares of it."""
 _LEAST_SIDE = 2
@@ -151,7 +153,7 @@ class MarkedFrames(Reader):
             frames.values(), digests, copies.tolist(), together.tolist(), strict=True
         ):
             sets[copy].append(digest)
-            origin = self._frames[file].origin or f"frame {digest[:16]}"
+            origin = self._frames[file].origin or FRAME + digest[:16]
             origins[number] = min(origin, origins.get(number, origin))
         about = dict(zip(frames, zip(copies.tolist(), together.tolist(), strict=True), strict=True))
         # Which box of a copy is which plant is not known, but the copy shows no more plants than the frame does.
