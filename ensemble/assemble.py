@@ -34,6 +34,9 @@ def assemble(models: Sequence[bytes], train: Images | Frames, validation: Images
 
 
 def vegetation_of(train: Images | Frames, method: str, bands: Sequence[str]) -> Vegetation:
+    if 2 * sum(bool(entry.box) for entry in train.entries) > len(train):
+        # A box is tight around its plant, and shows too little soil to fit a range or a floor against.
+        return Vegetation("exg" if method == "hsv" else method, bands=tuple(bands), room=1.0)
     some = train.at_most(24 if isinstance(train, Frames) else 200)
     samples = (
         Sample(some[index], some.mask(index) if isinstance(some, Frames) else None, entry.light)
