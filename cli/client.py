@@ -14,7 +14,7 @@ import httpx
 
 from cropward_robot.commands import say
 from cropward_robot.errors import CropwardError
-from cropward_robot.files import LABEL_SUFFIXES, is_image, move_durably, walk
+from cropward_robot.files import is_image, move_durably
 from cropward_robot.rest import connect, problem, reaching
 
 _SHOWN = 20
@@ -129,13 +129,14 @@ def tell_skipped(skipped: list[dict[str, str]]) -> None:
 
 @contextmanager
 def as_archive(source: Path) -> Iterator[IO[bytes]]:
+    from ingest.sources import LABEL_SUFFIXES, files_in  # It loads NumPy, which most commands do without.
+
     with tempfile.TemporaryFile() if source.is_dir() else source.open("rb") as file:
         if source.is_dir():
             with zipfile.ZipFile(file, "w") as archive:
-                for path in walk(source):
+                for name, path in files_in(source):
                     if is_image(path.name) or path.suffix.lower() in LABEL_SUFFIXES:
-                        name = path.relative_to(source).as_posix().encode(errors="replace").decode()
-                        _pack(archive, name, path)
+                        _pack(archive, name.encode(errors="replace").decode(), path)
             file.seek(0)
         yield file
 

@@ -18,6 +18,7 @@ from cropward_robot.errors import CropwardError, ImageError
 from cropward_robot.files import is_image, is_litter, walk
 from ingest.archives import Tar, open_zip, too_many_files
 
+LABEL_SUFFIXES = {".csv", ".tsv", ".txt", ".names", ".yaml", ".yml", ".json", ".xml", ".xlsx", ".xls", ".ods"}
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 _MAX_NAME, _MAX_DEPTH = 1024, 32
@@ -83,10 +84,22 @@ def open_source(path: Path) -> Iterator[list[SourceFile]]:
         yield files
 
 
+def files_in(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each with its name in the dataset. One split of a YOLO dataset brings the class names from above it."""
+    yield from ((file.relative_to(folder).as_posix(), file) for file in walk(folder))
+    names = folder.resolve().parent / "data.yaml"
+    if (folder / "labels").is_dir() and names.is_file() and not any(map(_names_classes, folder.iterdir())):
+        yield names.name, names
+
+
+def _names_classes(file: Path) -> bool:
+    return file.suffix.lower() in (".yaml", ".yml", ".names") or file.name.lower() == "classes.txt"
+
+
 def _folder_files(folder: Path) -> Iterator[SourceFile]:
-    for file in walk(folder):
+    for name, file in files_in(folder):
         size, read = (file.stat().st_size, file.read_bytes) if file.is_file() else (0, _no_file)
-        yield SourceFile(_parts(file.relative_to(folder).as_posix()), size, read)
+        yield SourceFile(_parts(name), size, read)
 
 
 def _no_file() -> bytes:

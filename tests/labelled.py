@@ -62,7 +62,7 @@ def _outline(left, top, right, bottom):
 
 
 def yolo(frames, names=NAMES, polygons=False):
-    files = {"data.yaml": f"nc: 2\nnames:\n  0: {names[0]}\n  1: {names[1]}\n".encode()}
+    files = {"data.yaml": "".join(["names:\n", *(f"  {n}: {name}\n" for n, name in enumerate(names))]).encode()}
     for frame in frames:
         lines = []
         for number, left, top, right, bottom in frame.boxes:

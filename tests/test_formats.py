@@ -22,7 +22,7 @@ from ingest.formats import label_files
 from ingest.formats.recognition import recognise
 from ingest.sources import SourceFile
 from tests.labelled import box_table, coco, marked, voc, yolo
-from tests.support import encoded, plants, zipped
+from tests.support import encoded, plants, written, zipped
 
 FRAMES, CLEAN = marked(), plants(12)
 WRITERS = {
@@ -199,6 +199,13 @@ def test_a_frames_copies_leave_the_test_split_and_their_plants_count_once(build)
     built = build(yolo(frames))
     assert {entry.name for entry in built.unstored.entries if entry.split == "test"} == {"images/test/f6.png"}
     assert len({entry.group for entry in built.unstored.entries}) == 3 * 7
+
+
+def test_one_split_of_a_yolo_folder_has_the_names_that_lie_above_it(tmp_path):
+    written(
+        {name if name == "data.yaml" else f"test/{name}": content for name, content in yolo(FRAMES).items()}, tmp_path
+    )
+    assert build_dataset(tmp_path / "test", ["beet"], tmp_path / "pack").unstored.taxonomy.classes == ("beet", "dock")
 
 
 def test_voc_image_sets_give_the_splits(build):

@@ -8,7 +8,6 @@ from pathlib import Path, PurePath
 from cropward_robot.errors import CropwardError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif")
-LABEL_SUFFIXES = {".csv", ".tsv", ".txt", ".names", ".yaml", ".yml", ".json", ".xml", ".xlsx", ".xls", ".ods"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mjpg", ".mjpeg", ".h264"}
 _LITTER = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
 
