@@ -11,16 +11,17 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, MetaData, String, func, select
+from sqlalchemy import JSON, String, func, select
 
 from core.errors import Conflict
+from store import snapshots
 from store.blobs import DIGEST, Blobs
 from store.database import Session, Store
 from store.tables import Job
 
 GRACE_SECONDS = 3600
 
-_SILENT_TABLES = {"audit", "receipts", "robots", "secrets", "tokens", "alembic_version"}
+_SILENT_TABLES = {"audit", "receipts", "robots", "tokens"}
 _JSON_STARTS = (b'{"', b"{\n", b'["', b"[{", b"[[", b"[\n")
 _HASH_KEYS = {"digest", "digests", "sha256"}
 _TEXT_KEYS = {"name", "model", "models", "queue", "source", "by", "label", "guess", "classes", "crops", "robots"}
@@ -41,7 +42,8 @@ class Collected(NamedTuple):
     waiting: int
 
 
-def find(db: Session, blobs: Blobs) -> References:
+def find(db: Session, *places: Blobs) -> References:
+    """A blob that names others is read from the first of the `places` that has it whole."""
     found = References({}, set(), set())
     manifests = set()
 
@@ -59,7 +61,7 @@ def find(db: Session, blobs: Blobs) -> References:
     while unopened := found.needed.keys() - opened:
         for digest in sorted(unopened):
             opened.add(digest)
-            content = _json_in(blobs, digest)
+            content = next(filter(None, (_json_in(blobs, digest) for blobs in places)), None)
             note(content, found.needed[digest])
             if content is None and digest in manifests:
                 found.unreadable.add(digest)
@@ -87,11 +89,9 @@ def collect(store: Store, grace: float = GRACE_SECONDS, dry_run: bool = False) -
 
 
 def _rows(db: Session) -> Iterator[tuple[str, dict[str, Any]]]:
-    """By the tables that are there, so that a database of an earlier release can be read too."""
-    schema = MetaData()
-    schema.reflect(db.connection())
-    for name in sorted(schema.tables.keys() - _SILENT_TABLES, key=lambda name: (name != "versions", name)):
-        table = schema.tables[name]
+    tables = snapshots.tables(db)
+    for name in sorted(tables.keys() - _SILENT_TABLES, key=lambda name: (name != "versions", name)):
+        table = tables[name]
         query = select(*(column for column in table.columns if isinstance(column.type, String | JSON)))
         if name == "jobs":
             query = query.where(table.c.state.not_in(["failed", "cancelled"]))

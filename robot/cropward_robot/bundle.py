@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import zipfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -22,6 +23,9 @@ FORMAT_VERSION = 1
 MAX_BUNDLE_BYTES = 512 * 2**20
 _MANIFEST, _SIGNATURE = "manifest.json", "signature.json"
 _ARRAYS = ("projection", "known")
+_MAX_MANIFEST_BYTES, _MAX_PARTS, _MAX_ROOM = 16 * 2**20, 100, 10
+_ENTRY = b"PK\x01\x02"
+"""How each entry of a zip's directory starts."""
 
 
 class Framing(NamedTuple):
@@ -90,9 +94,15 @@ class Bundle:
     @classmethod
     def parse(cls, content: bytes) -> "Bundle":
         try:
+            _require(content.count(_ENTRY) <= _MAX_PARTS, f"it has more than {_MAX_PARTS} parts")
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BUNDLE_BYTES:
-                    raise ValueError(f"it unpacks to more than {MAX_BUNDLE_BYTES:,} bytes")
+                for part in archive.infolist():
+                    # zipfile unpacks the other methods without regard to the stated size.
+                    _require(part.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "it is not deflated")
+                    small = part.filename not in (_MANIFEST, _SIGNATURE) or part.file_size <= _MAX_MANIFEST_BYTES
+                    _require(small, f"{part.filename} is over {_MAX_MANIFEST_BYTES:,} bytes")
+                unpacked = sum(part.file_size for part in archive.infolist())
+                _require(unpacked <= MAX_BUNDLE_BYTES, f"it unpacks to more than {MAX_BUNDLE_BYTES:,} bytes")
                 return cls._read(archive)
         except BundleError:
             raise
@@ -122,6 +132,8 @@ class Bundle:
         _require({roles[name] for name in classes} == {"crop", "weed"}, "its roles are not crop and weed")
         _require(manifest["vote"] in RULES, "its vote is not known")
         _require(manifest["runtime"] in RUNTIMES, "its runtime is not known")
+        _require(len(set(classes)) == len(classes), "it names a class twice")
+        _require(0 < len(set(manifest["models"])) == len(manifest["models"]), "it has no models, or one twice")
         _require(manifest["threshold"] > 0, "its threshold is not positive")
         return cls(
             classes=classes,
@@ -139,14 +151,18 @@ class Bundle:
 
 def _framing(manifest: dict[str, Any]) -> Framing:
     framing = Framing(**manifest.pop("frames"))
-    _require(0 < framing.side <= FRAME_SIDE and framing.shrink > 0.1, "its frames have no possible size")
+    possible = type(framing.side) is int and 0 < framing.side <= FRAME_SIDE and 0.1 < framing.shrink < 1e6
+    _require(possible, "its frames have no possible size")
+    _require(isinstance(framing.mask_classes, str), "its mask classes are not text")
     return framing
 
 
 def _familiarity(manifest: dict[str, Any], read: Callable[[str], bytes]) -> Familiarity:
     gate = manifest.pop("familiarity")
     projection, known = (np.load(io.BytesIO(read(f"{name}.npy")), allow_pickle=False) for name in _ARRAYS)
-    _require(0 < gate["known_weeds"] < len(known), "it lacks known crops or weeds")
+    tables = all(each.ndim == 2 and each.dtype.kind == "f" and each.size for each in (projection, known))
+    _require(tables, "its arrays are not tables of numbers")
+    _require(1 <= gate["known_weeds"] < len(known), "it lacks known crops or weeds")
     return Familiarity(projection, known, int(gate["known_weeds"]), float(gate["floor"]), float(gate["weed_floor"]))
 
 
@@ -154,8 +170,15 @@ def _vegetation(method: str, colours: list[dict[str, Any]], bands: list[str], fl
     _require(method in METHODS, "its plant extraction is not known")
     _require(method != "hsv" or bool(colours), "it has no colour ranges")
     _require(method != "ndvi" or {"nir", "red"} <= set(bands[:3]), "it has no bands")
-    ranges = (Colours(each["brightness"], each["sensor"], tuple(each["low"]), tuple(each["high"])) for each in colours)
-    return Vegetation(method, tuple(ranges), tuple(bands), float(floor), float(room))
+    _require(0 < room <= _MAX_ROOM and math.isfinite(floor), "its plant extraction has no possible settings")
+    return Vegetation(method, tuple(_colours(**each) for each in colours), tuple(bands), float(floor), float(room))
+
+
+def _colours(brightness: float, sensor: float | None, low: list[int], high: list[int]) -> Colours:
+    levels = len(low) == len(high) == 3 and all(type(each) in (int, float) and abs(each) < 1e3 for each in low + high)
+    _require(levels, "a colour range is not one")
+    bounds = ((each[0], each[1], each[2]) for each in (low, high))
+    return Colours(float(brightness), None if sensor is None else float(sensor), *bounds)
 
 
 def _require(holds: bool, otherwise: str) -> None:

@@ -46,14 +46,15 @@ def fill(server, robot):
     succeeded(server, server.http.post("/frames", files={"file": ("a.zip", raw)}, data={"name": "raw"}).json())
     server.mlflow()
     objectives = ["cce", "nmw", "dm"]
-    succeeded(server, server.post("/searches", datasets=[field], budget_seconds=70, objectives=objectives, **TINY))
-    succeeded(server, server.post("/searches", datasets=[rows], budget_seconds=45, **TINY))
+    succeeded(server, server.post("/searches", datasets=[field], budget_seconds=60, objectives=objectives, **TINY))
+    succeeded(server, server.post("/searches", datasets=[rows], budget_seconds=40, **TINY | {"max_params": 20_000}))
     token = server.post("/tokens", name="robot 1", role="robot")["token"]
     server.http.delete(f"/tokens/{server.post('/tokens', name='leaver', role='viewer')['id']}").raise_for_status()
     for model, number in (("field", 1), ("field", 2), ("rows", 1)):
         server.post(f"/models/{model}/versions/{number}/approve", accept_ckr_bound=1)
     pulled = run("cropward-robot", "pull", server.url, "field", "--dir", robot, CROPWARD_TOKEN=token)
     assert pulled.returncode == 0, pulled.stderr
+    (robot / "rows.bundle").write_bytes(server.http.get("/models/rows/approved").content)
     until(lambda: server.get("/models/rows/versions/1")["mlflow_version"])
     return token
 
@@ -79,6 +80,9 @@ def main(out):
         images = written(small(plants(2, seed=5), 32), home.with_name("images"))
         lines = run("cropward-robot", "classify", robot / "current.bundle", "images", cwd=folder).stdout.splitlines()
         known["decisions"] = [json.loads(line) for line in lines]
+        scenes = written(small(frames(1, seed=6), 128), home.with_name("frames"))
+        lines = run("cropward-robot", "detect", robot / "rows.bundle", "frames/images", cwd=folder).stdout.splitlines()
+        known["detections"] = [json.loads(line) for line in lines]
         home.with_name("known.json").write_text(json.dumps(known))
         (out / "field.bundle").write_bytes((robot / "current.bundle").read_bytes())
 
@@ -87,7 +91,7 @@ def main(out):
             return None if passing else member.replace(uid=0, gid=0, uname="", gname="")
 
         with tarfile.open(out / "home.tar.xz", "w:xz", preset=9) as archive:
-            for path in (home, robot, images, home.with_name("known.json")):
+            for path in (home, robot, images, scenes, home.with_name("known.json")):
                 archive.add(path, path.name, filter=anonymous)
 
 
