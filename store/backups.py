@@ -10,7 +10,6 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,12 +54,9 @@ def back_up(settings: Settings, folder: Path, migrate: Migrate) -> Copied:
         make_signing_key(target, key)
         if settings.scaled:
             with source.reading() as db:
-                live = replace(draft, home=draft.home / "live")
-                live.home.mkdir()
-                migrate(live, snapshots.revision(db) or "base")
-                with closing(Store(live)) as copy, copy.writing() as into:
+                migrate(draft, snapshots.revision(db) or "base")
+                with closing(Store(draft)) as copy, copy.writing() as into:
                     snapshots.copy_rows(db, into)
-            snapshots.copy_file(live.database_path, draft.database_path)
         else:
             # MLflow's goes first: a restore gives it what it lacks, but could not take back what it has too much.
             _copy_embedded(settings.home, folder, draft.home)

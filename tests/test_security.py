@@ -106,7 +106,7 @@ def test_an_ordinary_client_works_through_the_front_door(server, tracked, tmp_pa
 
 
 def test_a_session_opens_the_ui_until_its_token_is_revoked_and_artifacts_stay_inert(server, tracked, browser):
-    script = "<script>try { document.title = 'ran at ' + origin + localStorage.length } catch { document.title = 'caged' }</script>"
+    script = "<script>try { document.title = localStorage.length } catch { document.title = 'caged' }</script>"
     server.mlflow().log_text(tracked.run_id, f"<p>an artifact</p>{script}", "page.html")
     made = server.post("/tokens", name="visitor", role="viewer")
     console, ui = signed_in(browser, server, made["token"])
@@ -128,7 +128,7 @@ def test_a_session_opens_the_ui_until_its_token_is_revoked_and_artifacts_stay_in
 
 
 def test_another_page_can_neither_read_nor_change_anything(server, tracked, browser, other_site):
-    own, (console, ui) = f"{server.get('/info')['mlflow_url']}/", signed_in(browser, server)
+    own, (_, ui) = f"{server.get('/info')['mlflow_url']}/", signed_in(browser, server)
     attack = """async ([base, run]) => {
         const body = JSON.stringify({run_id: run, key: 'from ' + location.port, value: base})
         const post = {method: 'POST', body, credentials: 'include'}

@@ -88,7 +88,8 @@ def main(out):
 
         def anonymous(member):
             passing = member.name in ("home/logs", "home/scratch", "home/lock") or member.name.endswith("-shm")
-            return None if passing else member.replace(uid=0, gid=0, uname="", gname="")
+            member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+            return None if passing else member
 
         with tarfile.open(out / "home.tar.xz", "w:xz", preset=9) as archive:
             for path in (home, robot, images, scenes, home.with_name("known.json")):
