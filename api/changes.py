@@ -95,7 +95,7 @@ def _fingerprint(request: Request, given: dict[str, Any]) -> str:
     def described(value: Any) -> Any:
         if not isinstance(value, UploadFile):
             return value.model_dump()
-        checksum = hashlib.file_digest(value.file, "sha256")  # type: ignore[arg-type]
+        checksum = hashlib.file_digest(value.file, "sha256")  # type: ignore[call-overload]
         value.file.seek(0)
         return checksum.hexdigest()
 

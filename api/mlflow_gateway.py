@@ -114,12 +114,10 @@ async def _forward(request: Request, caller: Caller) -> Response:
     request = limited(request, settings.MAX_UPLOAD_BYTES if uploading else 16 * MAX_JSON_BYTES)
     content = request.stream() if uploading else _checked(path, await request.body())
     url = httpx.URL(f"{_upstream(request)}/{quote(path)}", query=request.scope["query_string"] or None)
-    headers = {name: request.headers[name].encode("latin-1") for name in _SENT if name in request.headers}
+    headers = [(name, value) for name, value in request.headers.raw if name.decode() in _SENT]
     client: httpx.AsyncClient = request.app.state.mlflow
     try:
-        answer = await client.send(
-            httpx.Request(request.method, url, headers=list(headers.items()), content=content), stream=True
-        )
+        answer = await client.send(httpx.Request(request.method, url, headers=headers, content=content), stream=True)
     except httpx.TransportError:
         raise HTTPException(503, "MLflow does not answer. Try again shortly.", {"Retry-After": "5"}) from None
     if role != "viewer" and answer.is_success:

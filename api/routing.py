@@ -14,7 +14,7 @@ from api.changes import KEY_PARAMETER, atomic, current_request
 from core import settings
 
 _KEPT = ("name", "methods", "dependencies", "response_model", "response_class", "status_code", "tags", "description")
-_REFUSALS = {
+_REFUSALS: dict[int | str, dict[str, Any]] = {
     kind: {"description": text, "content": {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}}}
     for kind, text in (("4XX", "A refusal"), ("503", "A server is away"), ("507", "A disk is full"))
 }

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, String, func, select
+from sqlalchemy import JSON, String, cast, func, or_, select
 
 from core.errors import Conflict
 from store import snapshots
@@ -22,6 +22,8 @@ from store.tables import Job
 GRACE_SECONDS = 3600
 
 _SILENT_TABLES = {"audit", "receipts", "robots", "tokens"}
+_PASSING_TABLES = {"parts"}
+"""A running search drops these blobs itself."""
 _JSON_STARTS = (b'{"', b"{\n", b'["', b"[{", b"[[", b"[\n")
 _HASH_KEYS = {"digest", "digests", "sha256"}
 _TEXT_KEYS = {"name", "model", "models", "queue", "source", "by", "label", "guess", "classes", "crops", "robots"}
@@ -47,16 +49,17 @@ def find(db: Session, *places: Blobs) -> References:
     found = References({}, set(), set())
     manifests = set()
 
-    def note(value: Any, owner: str) -> None:
+    def note(value: Any, owner: str, lasting: bool = True) -> None:
         for key, digest in _digests(value):
             found.kept.add(digest)
-            if key not in _HASH_KEYS | _TEXT_KEYS:
+            if lasting and key not in _HASH_KEYS | _TEXT_KEYS:
                 found.needed.setdefault(digest, f"the {key} of {owner}")
             if key == "manifest":
                 manifests.add(digest)
 
-    for owner, row in _rows(db):
-        note(row, owner)
+    for table, row in _rows(db):
+        owner = " ".join(filter(None, (table, row.get("model") or row.get("name"), row.get("id"))))
+        note(row, owner, lasting=table not in _PASSING_TABLES)
     opened: set[str] = set()
     while unopened := found.needed.keys() - opened:
         for digest in sorted(unopened):
@@ -66,6 +69,12 @@ def find(db: Session, *places: Blobs) -> References:
             if content is None and digest in manifests:
                 found.unreadable.add(digest)
     return found
+
+
+def is_named(db: Session, digest: str) -> bool:
+    """Whether any row names this blob. What a user uploads may have the very bytes of a bundle or of another upload."""
+    db.flush()
+    return any(True for _ in _rows(db, digest))
 
 
 def collect(store: Store, grace: float = GRACE_SECONDS, dry_run: bool = False) -> Collected:
@@ -88,15 +97,17 @@ def collect(store: Store, grace: float = GRACE_SECONDS, dry_run: bool = False) -
     return Collected(count, size, waiting)
 
 
-def _rows(db: Session) -> Iterator[tuple[str, dict[str, Any]]]:
+def _rows(db: Session, holding: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     tables = snapshots.tables(db)
     for name in sorted(tables.keys() - _SILENT_TABLES, key=lambda name: (name != "versions", name)):
-        table = tables[name]
-        query = select(*(column for column in table.columns if isinstance(column.type, String | JSON)))
+        columns = [column for column in tables[name].columns if isinstance(column.type, String | JSON)]
+        query = select(*columns)
+        if holding:
+            query = query.where(or_(*(cast(column, String).contains(holding) for column in columns)))
         if name == "jobs":
-            query = query.where(table.c.state.not_in(["failed", "cancelled"]))
-        for row in db.execute(query.execution_options(yield_per=1000)).mappings():
-            yield f"{name} {row.get('model') or row.get('name') or ''} {row.get('id')}".replace("  ", " "), dict(row)
+            query = query.where(tables[name].c.state.not_in(["failed", "cancelled"]))
+        with db.execute(query.execution_options(yield_per=1000)) as rows:
+            yield from ((name, dict(row)) for row in rows.mappings())
 
 
 def _digests(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

@@ -127,6 +127,16 @@ def test_a_dataset_in_use_stays_and_its_number_is_never_given_again(restored):
     assert (third.version, added().version) == (3, 4)
 
 
+def test_an_approved_bundle_outlives_its_upload_as_a_dataset(restored):
+    bundle = restored.http.get("/models/field/approved").content
+    accepted = restored.http.post("/datasets", files={"file": bundle}, data={"name": "oops"}).raise_for_status().json()
+    restored.http.post(f"/jobs/{accepted['job']}/cancel")
+    with restored.store.writing() as db:
+        datasets.discard_failed(db, restored.store.blobs)
+    assert restored.http.get(f"/datasets/{accepted['id']}").status_code == 404
+    assert restored.http.get("/models/field/approved").content == bundle
+
+
 def test_collection_follows_json_blobs_and_waits_for_running_jobs(store):
     time.sleep(0.01)
     inner, stray = store.blobs.put(b"a tile"), store.blobs.put(b"of a job under way")
