@@ -2,9 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 INSTALLED = $(VENV)/.installed
 
-.PHONY: install demo test lint
+.PHONY: install servers demo test lint
 
 install: $(INSTALLED)
+
+# What Debian lacks for the tests of the scaled set-up.
+servers: .servers/bin/weed
 
 demo: $(INSTALLED)
 	$(VENV)/bin/cropward demo --home .demo $(ARGS)
@@ -18,6 +21,9 @@ lint: $(INSTALLED)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+.servers/bin/weed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.servers --channel conda-forge seaweedfs=4.18 docker-compose
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -25,7 +25,10 @@ def serve(home: Path | None, host: str, port: int | None) -> None:
     CROPWARD_ADMIN_TOKEN sets the admin token; without it one is made and shown.
     """
     from cli.service import running
+    from core.settings import Settings
 
+    if Settings.from_environment(home or DEFAULT_HOME).scaled:
+        raise click.UsageError("CROPWARD_DATABASE_URL is set. On servers, start each part with `cropward run`.")
     with (
         suppress(KeyboardInterrupt),
         running(home or DEFAULT_HOME, host, DEFAULT_PORT if port is None else port) as service,
@@ -33,6 +36,31 @@ def serve(home: Path | None, host: str, port: int | None) -> None:
         _show_links(service)
         service.keep_running()
     say("Stopped.")
+
+
+@click.command()
+@click.argument("part", type=click.Choice(["api", "worker", "keeper", "mlflow"]))
+@click.option("--home", type=FOLDER, envvar="CROPWARD_HOME", required=True, help="A folder for this process alone.")
+@click.option("--host", default="127.0.0.1", help="Where api or mlflow listens. MLflow has no login of its own.")
+@click.option("--port", type=click.IntRange(1, 65535), help="[default: 8642 for api, 8643 for mlflow]")
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(["searches", "quick"]),
+    multiple=True,
+    default=["searches"],
+    help="A worker's: searches and maps, or the quick jobs, like uploads. A service needs a worker for each.",
+)
+def run(part: str, home: Path, host: str, port: int | None, queues: tuple[str, ...]) -> None:
+    """Run one part of a service on PostgreSQL, Redis and S3.
+
+    CROPWARD_DATABASE_URL, CROPWARD_REDIS_URL and CROPWARD_BUCKET_URL name them.
+    CROPWARD_MLFLOW_URL is where the api and the keeper find the mlflow part.
+    """
+    from cli.scaled import run_scaled
+
+    with suppress(KeyboardInterrupt):
+        run_scaled(part, home, host, port or DEFAULT_PORT + (part == "mlflow"), queues)
 
 
 @click.command()
@@ -54,7 +82,7 @@ def demo(home: Path | None, host: str, port: int | None, then_exit: bool) -> Non
 
 @click.command()
 @click.argument("sources", metavar="DATASET...", nargs=-1, required=True, type=EXISTING)
-@names("--crops", required=True, help="The crop classes of all the datasets. The rest are weeds.")
+@names("--crops", help="The crop classes of all the datasets. The rest are weeds. WeedCOCO needs none.")
 @click.option("--out", required=True, type=FOLDER, help="Gets a bundle for each dataset, and report.html.")
 @mask_classes_option
 @search_options
@@ -62,7 +90,7 @@ def demo(home: Path | None, host: str, port: int | None, then_exit: bool) -> Non
 @click.option("--home", type=FOLDER, help="Keep the embedded service's state here, to serve it later.")
 def train(
     sources: tuple[Path, ...],
-    crops: list[str],
+    crops: list[str] | None,
     mask_classes: str,
     out: Path,
     server: str | None,
@@ -71,12 +99,12 @@ def train(
 ) -> None:
     """Upload datasets, search, and write the bundles.
 
-    A DATASET is a folder or an archive, of class folders or of images/ and masks/.
+    A DATASET is a folder or an archive: class folders, a table, masks, YOLO, COCO, WeedCOCO or Pascal VOC.
     Without --server it starts the embedded service for the run.
     """
     from cli.training import train_bundles
 
-    train_bundles(sources, crops, mask_classes, out, server, home, spec)
+    train_bundles(sources, crops or [], mask_classes, out, server, home, spec)
 
 
 @click.command()
@@ -89,7 +117,7 @@ def train(
 def evaluate(
     bundle: Path, dataset: Path, crops: list[str] | None, weeds: list[str] | None, mask_classes: str, as_json: bool
 ) -> None:
-    """Score a bundle on a folder or archive of class folders, or of images/ and masks/."""
+    """Score a bundle on a folder or an archive, in any format that train reads."""
     from cli.client import tell_skipped
     from core.gate import headline
     from cropward_robot.ensemble import Ensemble
@@ -127,10 +155,12 @@ def onnx(bundle: Path, out: Path) -> None:
 
 
 def _show_links(service: "Service") -> None:
+    signed_in = "" if given_admin_token() else f"#token={service.settings.admin_token}"
+    say(f"Console      {service.url}/{signed_in}")
     say(f"API          {service.url}/v1  (described at {service.url}/openapi.json)")
     say(f"MLflow       {service.settings.mlflow_url}")
     say(f"Admin token  {'from CROPWARD_ADMIN_TOKEN' if given_admin_token() else service.settings.admin_token}")
     say(f"Home         {service.settings.home}")
 
 
-COMMANDS = (serve, demo, train, evaluate, onnx)
+COMMANDS = (serve, run, demo, train, evaluate, onnx)

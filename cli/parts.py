@@ -1,15 +1,23 @@
-"""One process of the embedded service: `python -m cli.parts NAME [ARGUMENT]`."""
+"""One process of a service. The embedded service starts each as `python -m cli.parts NAME [ARGUMENT...]`."""
 
-import logging
 import os
 import signal
 import socket
-import subprocess
 import sys
 from urllib.parse import urlsplit
 
+from core import logs
 from core.settings import Settings
 from worker.lifeline import when_orphaned
+
+LOOPBACK = "127.0.0.1"
+_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # The mirror does its own retrying.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
 
 
 def api(settings: Settings, descriptor: str) -> None:
@@ -17,14 +25,21 @@ def api(settings: Settings, descriptor: str) -> None:
 
     from api.app import create_app
 
-    config = uvicorn.Config(create_app(settings), log_level="warning", timeout_keep_alive=75)
+    config = uvicorn.Config(
+        create_app(settings),
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+    )
     uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
 
 
-def worker(settings: Settings, queue: str) -> None:
+def worker(settings: Settings, *queues: str) -> None:
     from worker.app import run_worker
 
-    run_worker(settings, queue)
+    run_worker(settings, queues)
 
 
 def keeper(settings: Settings) -> None:
@@ -33,24 +48,24 @@ def keeper(settings: Settings) -> None:
     run_keeper(settings)
 
 
-def mlflow(settings: Settings) -> None:
+def mlflow(settings: Settings, host: str, port: str) -> None:
+    from store.mlflow_server import serve
+
     folder = settings.home / "mlflow"
     folder.mkdir(exist_ok=True)
-    options = {
-        "backend-store-uri": f"sqlite:///{folder / 'mlflow.db'}",
-        "artifacts-destination": folder / "artifacts",
-        "host": "127.0.0.1",
-        "port": urlsplit(settings.mlflow_url or "").port,
-        "workers": 1,
-        "uvicorn-opts": "--no-access-log",
-    }
-    arguments = [f"--{name}={value}" for name, value in options.items()]
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    subprocess.run([sys.executable, "-P", "-m", "mlflow", "server", *arguments], stdin=subprocess.DEVNULL, check=True)
+    names = [urlsplit(settings.mlflow_url or "").hostname or LOOPBACK]
+    serve(f"sqlite:///{folder / 'mlflow.db'}", str(folder / "artifacts"), host, int(port), names)
+
+
+def run_part(name: str, *arguments: str) -> None:
+    """With the settings in the environment."""
+    settings = Settings.from_environment()
+    os.environ.update(_ENVIRONMENT, TMPDIR=str(settings.scratch))
+    logs.configure(name)
+    globals()[name](settings, *arguments)
 
 
 if __name__ == "__main__":
     # Each part leads a process group, which holds whatever it has started.
     when_orphaned(lambda: os.killpg(0, signal.SIGKILL))
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s %(message)s")
-    globals()[sys.argv[1]](Settings.from_environment(), *sys.argv[2:])
+    run_part(*sys.argv[1:])

@@ -1,37 +1,29 @@
 """The embedded service: API, workers, keeper and MLflow as processes over one home folder."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from math import inf
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
-from filelock import FileLock, Timeout
 
 from cli.homes import admin_token, announce
-from core.settings import Settings
+from cli.parts import LOOPBACK
+from cli.startup import listen, own_home, prepare_storage, shared_paths
+from core.settings import SERVERS, Settings
 from cropward_robot.commands import say
 from cropward_robot.errors import CropwardError
-from migrations import upgrade
-from store import broker, jobs
+from store import broker, crews, jobs
 from store.database import Store
-from store.keys import make_signing_key
 from worker.lifeline import spawn
 
-LOOPBACK = "127.0.0.1"
 _START_SECONDS = 180
-_ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    # The mirror does its own retrying.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-}
 
 
 class Service:
@@ -44,7 +36,7 @@ class Service:
             "api": ("api", listener.fileno()),
             "keeper": ("keeper",),
             **{f"worker-{queue}": ("worker", queue) for queue in (broker.QUICK, broker.SEARCHES)},
-            **({"mlflow": ("mlflow",)} if settings.mlflow_url else {}),
+            **({"mlflow": ("mlflow", LOOPBACK, urlsplit(settings.mlflow_url).port)} if settings.mlflow_url else {}),
         }
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -74,15 +66,14 @@ class Service:
     def _start(self, name: str) -> None:
         environment = {
             **os.environ,
-            **_ENVIRONMENT,
+            **dict.fromkeys(SERVERS, ""),
+            **shared_paths(),
             "CROPWARD_HOME": str(self.settings.home),
             "CROPWARD_ADMIN_TOKEN": self.settings.admin_token,
             "CROPWARD_MLFLOW_URL": self.settings.mlflow_url or "",
             "TMPDIR": str(self.settings.scratch),
             "no_proxy": f"{LOOPBACK},{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}",
         }
-        if weights := os.environ.get("CROPWARD_WEIGHTS"):
-            environment["CROPWARD_WEIGHTS"] = str(Path(weights).resolve())
         with self._log(name).open("ab") as log:
             self._running[name] = spawn(
                 "cli.parts",
@@ -113,14 +104,9 @@ class Service:
 @contextmanager
 def running(home: Path, host: str = LOOPBACK, port: int = 0, mlflow: bool = True) -> Iterator[Service]:
     """The service, from the moment that its API answers. Port 0 takes any free one."""
-    home = home.expanduser().resolve()
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(home / "lock", timeout=0))
-        except Timeout:
-            raise CropwardError(f"A service already runs on {home}. Stop it, or give another --home.") from None
-        listener = stack.enter_context(_listen(host, port))
+        home = stack.enter_context(own_home(home))
+        listener = stack.enter_context(listen(host, port))
         mlflow_url = f"http://{LOOPBACK}:{free_port(port + 1 if port else 0)}" if mlflow else None
         settings = Settings(home, admin_token(home), mlflow_url)
         _prepare(settings)
@@ -132,28 +118,18 @@ def running(home: Path, host: str = LOOPBACK, port: int = 0, mlflow: bool = True
 
 
 def _prepare(settings: Settings) -> None:
-    if not settings.database_path.exists() and settings.scratch.exists() and any(settings.scratch.iterdir()):
-        raise CropwardError(f"{settings.scratch} holds files that are not Cropward's. Give an empty --home.")
-    shutil.rmtree(settings.scratch, ignore_errors=True)
-    for folder in (settings.scratch, settings.blobs, settings.home / "logs"):
-        folder.mkdir(exist_ok=True)
-    upgrade(settings)
-    make_signing_key(settings)
+    (settings.home / "logs").mkdir(exist_ok=True)
+    prepare_storage(settings)
     app = broker.celery_app(settings)
     broker.create_queues(app)
-    with Store(settings).writing() as db:
-        interrupted = jobs.reconcile(db, restarted=True)
+    with closing(Store(settings)) as store, store.writing() as db:
+        # No worker, lease or message outlives the service, so none is waited for.
+        jobs.take_back(db, inf)
+        crews.forget_silent(db, inf)
+        jobs.forget_messages(db)
+        interrupted = jobs.to_announce(db, settings.lease_seconds)
     for job in interrupted:
         broker.publish(app, job)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise CropwardError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --port.") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def free_port(preferred: int) -> int:

@@ -14,7 +14,7 @@ MAX_FILES = 1_000_000
 MAX_QUEUE = 200_000
 
 
-_SERVERS = {
+SERVERS = {
     "CROPWARD_DATABASE_URL": ("postgresql://", "postgres://"),
     "CROPWARD_REDIS_URL": ("redis://", "rediss://"),
     "CROPWARD_BUCKET_URL": ("s3://",),
@@ -72,6 +72,11 @@ class Settings:
         return self.home / "blobs"
 
     @property
+    def sign_of_life(self) -> Path:
+        """A worker or a keeper touches it whenever it has reached the database. Health checks read its age."""
+        return self.home / "alive"
+
+    @property
     def cache(self) -> Path:
         return self.home / "cache"
 
@@ -83,10 +88,10 @@ class Settings:
 
 def _servers() -> list[str]:
     """All three or none: with only some, each process would quietly keep the rest to itself."""
-    urls = [os.environ.get(name, "").strip() for name in _SERVERS]
-    for (name, schemes), url in zip(_SERVERS.items(), urls, strict=True):
+    urls = [os.environ.get(name, "").strip() for name in SERVERS]
+    for (name, schemes), url in zip(SERVERS.items(), urls, strict=True):
         if any(urls) and not url.startswith(schemes):
-            raise CropwardError(f"{name} must start with {schemes[0]}. Set all of {', '.join(_SERVERS)}, or none.")
+            raise CropwardError(f"{name} must start with {schemes[0]}. Set all of {', '.join(SERVERS)}, or none.")
     return urls
 
 

@@ -62,6 +62,15 @@ class SearchSpec(BaseModel):
         max_length=7,
         description="Train these in turn as the members, with no search. A version's `members` will do.",
     )
+    candidates: list[dict[str, Any]] | None = Field(
+        None,
+        min_length=1,
+        max_length=200,
+        description="Try just these architectures, in at most half the budget, and make members of the best.",
+    )
+    trial_epochs: float | None = Field(
+        None, ge=0.01, le=10_000, description="End a first-rung trial after this many epochs, if time allows them."
+    )
     members: int = Field(3, ge=1, le=7)
     vote: Literal["group", "paper"] = Field(
         "group", description="Whether members must agree that a plant is a weed, or on its very species."
@@ -81,6 +90,8 @@ class SearchSpec(BaseModel):
             raise ValueError(f"models names {', '.join(sorted(stray))}, which is not in datasets")
         if self.architectures and (self.families or self.study or self.max_latency_ms):
             raise ValueError("architectures leaves nothing to search; leave out families, study and max_latency_ms")
+        if self.candidates and (self.architectures or self.families or self.study or self.max_latency_ms):
+            raise ValueError("candidates fixes the trials; leave out architectures, families, study and max_latency_ms")
         if len(self.architectures or set(self.families or ())) > self.members:
             raise ValueError("there are more families or architectures than members, and each gets one; raise members")
         if self.study:
@@ -96,6 +107,11 @@ class SearchSpec(BaseModel):
                     raise ValueError(f"the study sets {field} itself; leave it out")
                 setattr(self, field, value)
         return self
+
+    @property
+    def given(self) -> list[dict[str, Any]]:
+        """The architectures that the user spelt out, as members or as trials."""
+        return self.architectures or self.candidates or []
 
     @property
     def configurations(self) -> list[Configuration]:

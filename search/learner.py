@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from math import inf
 from typing import Any
 
 import keras
@@ -52,6 +53,7 @@ class Learner:
         self.seconds, self.images_seen = 0.0, 0
         self.seconds_per_image = 0.0
         """Of training, at the pace of the latest steps."""
+        self._warm = False
         self._batches, self.train_images = task.feed(recipe.side, recipe.zoom, recipe.batch, configuration, seed)
         self._loss, self._nmw = loss_for(configuration.objective, task.is_crop, task.smoothing), NMW(task.is_crop)
         with _BUILDING:
@@ -70,27 +72,45 @@ class Learner:
         recipe = Recipe(candidate.side, candidate.learning_rate, candidate.zoom)
         return cls(lambda: build_member(candidate, task.outputs, task.frames), recipe, task, configuration, seed)
 
-    def train(self, until: Callable[[], float], points: int = 1) -> None:
-        """One cycle of the learning rate, up to the time `until()`, with `points` points on each curve.
+    @property
+    def variables(self) -> list[Any]:
+        """All that training changes."""
+        return [*self.model.variables, *self._optimizer.variables]
+
+    def train(
+        self,
+        until: Callable[[], float],
+        points: int = 1,
+        epochs: float = inf,
+        on_the_way: Callable[[int], None] = lambda points_left: None,
+    ) -> None:
+        """One cycle of the learning rate, up to the time `until()` or for `epochs`, with `points` points on each curve.
 
         It goes on from the weights that it has. `probabilities` then holds its answers on the validation images.
         """
-        start = time.monotonic()
+        start, seen = time.monotonic(), self.images_seen
+
+        def share_done() -> float:
+            of_time = (time.monotonic() - start) / max(until() - start, 1e-3)
+            return max(of_time, (self.images_seen - seen) / (epochs * self.train_images))
+
         for point in range(1, points + 1):
             totals: dict[str, list[float]] = defaultdict(list)
-            while (done := (time.monotonic() - start) / max(until() - start, 1e-3)) < point / points or not totals:
+            while (done := share_done()) < point / points or not totals:
                 rate = self.recipe.learning_rate * max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0.01)
                 begun = time.monotonic()
                 inputs, labels = next(self._batches)
                 for name, value in self._step(tf.constant(inputs), tf.constant(labels), tf.constant(rate)).items():
                     totals[name].append(float(value))
-                if self.images_seen:  # The first step also optimises the graph.
+                if self._warm:  # The first step also optimises the graph.
                     pace = (time.monotonic() - begun) / len(inputs)
                     self.seconds_per_image += (pace - self.seconds_per_image) * (0.05 if self.seconds_per_image else 1)
-                self.images_seen += len(inputs)
+                self.images_seen, self._warm = self.images_seen + len(inputs), True
                 self.seconds += time.monotonic() - begun
             validation = self.task.validation if point == points else self.task.validation.at_most(_CURVE_IMAGES)
             self._note({name: float(np.mean(values)) for name, values in totals.items()}, validation)
+            if point < points:
+                on_the_way(points - point)
 
     def predict(self, images: Images | Frames) -> np.ndarray:
         """Probabilities for each plant, or for each cell of each frame."""
@@ -136,11 +156,9 @@ class Learner:
         }
 
 
-def joint_loss(learners: Sequence[Learner]) -> float:
-    """Of the learners' mean answer on their task's validation images."""
-    return log_loss(
-        np.mean([each.probabilities for each in learners], axis=0), learners[0].task.validation.plant_labels
-    )
+def joint_loss(answers: Sequence[np.ndarray], task: Task) -> float:
+    """Of the mean of several models' answers on the task's validation images."""
+    return log_loss(np.mean(answers, axis=0), task.validation.plant_labels)
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:

@@ -95,12 +95,15 @@ def require_possible(spec: SearchSpec, limits: Limits, images: Sequence[int]) ->
                 f"max_params of {spec.max_params:,} is too small: the smallest {family} model for these "
                 f"classes has {least:,} parameters. Raise the cap."
             )
-    for candidate in map(Candidate.parse, spec.architectures or ()):
+    for candidate in map(Candidate.parse, spec.given):
         if (params := limits.params(candidate)) > spec.max_params:
             raise CropwardError(f"{candidate} has {params:,} parameters, over max_params of {spec.max_params:,}.")
+    if spec.candidates and len(set(map(Candidate.parse, spec.candidates))) < spec.members:
+        raise CropwardError(f"There are fewer different candidates than the {spec.members} members. Give more.")
     each = sum(spec.members * MEMBER_SECONDS + count * _IMAGE_SECONDS for count in images)
     baselines = len(images) * len(BASELINES) * _BASELINE_SECONDS if spec.study else 0
-    least = ceil(_START_SECONDS + len(spec.configurations) * each + baselines)
+    trials = len(images) * spec.members * _SETUP_SECONDS if spec.candidates else 0
+    least = ceil(_START_SECONDS + len(spec.configurations) * each + baselines + trials)
     if spec.budget_seconds < least:
         raise CropwardError(
             f"A budget of {spec.budget_seconds:g} s is too short: this search needs at least {least} s to "
@@ -125,7 +128,7 @@ def starters(families: Sequence[str], limits: Limits, work_for_each_image: float
 def usable_families(spec: SearchSpec, weights: set[str], seconds_each: float, frames: bool) -> list[str]:
     """Those asked for; or else all whose `weights` are at hand and that `seconds_each` member leaves time for."""
     missing = [family for family, repository in PRETRAINED.items() if repository not in weights]
-    asked = [*(spec.families or ()), *(each["family"] for each in spec.architectures or ())]
+    asked = [*(spec.families or ()), *(each["family"] for each in spec.given)]
     if absent := [PRETRAINED[family] for family in asked if family in missing]:
         raise CropwardError(
             f"The weights {absent[0]} could not be loaded. Put them in the folder CROPWARD_WEIGHTS, or leave that "
@@ -152,6 +155,8 @@ class Halving(NamedTuple):
     trial_seconds: float
     """Of training in the first rung, over all the datasets."""
     survivors: int
+    second_seconds: float
+    trial_epochs: float | None = None
 
 
 def halving(seconds: float, lanes: int, datasets: int, members: int) -> Halving | None:
@@ -161,7 +166,19 @@ def halving(seconds: float, lanes: int, datasets: int, members: int) -> Halving 
     trials = int(rung * lanes / (trial + _SETUP_SECONDS * datasets))
     if trials < members + 3:
         return None
-    return Halving(rung, trial, max(members + 1, min(trials // 3, 8)))
+    return Halving(rung, trial, _survivors(trials, members), rung)
+
+
+def halving_of(trials: int, seconds: float, lanes: int, datasets: int, members: int) -> Halving:
+    """For a fixed number of trials."""
+    rung = max(seconds, 0) / 2
+    # Trials run over their time by their handicap, and by the scoring.
+    trial = max((rung / ceil(trials / lanes) - _SETUP_SECONDS * datasets) / 1.5, 0.5)
+    return Halving(rung, trial, _survivors(trials, members), _SEARCH_SHARE * rung)
+
+
+def _survivors(trials: int, members: int) -> int:
+    return max(members + 1, min(trials // 3, 8))
 
 
 def shares(train_sizes: Sequence[int]) -> list[float]:

@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 
 from core.settings import Settings
 from cropward_robot.files import move_durably
+from store.outages import Patience
 
 DIGEST = re.compile("[0-9a-f]{64}")
 
@@ -27,6 +28,10 @@ class Blobs:
 
     def __init__(self, root: Path, scratch: Path) -> None:
         self._root, self._scratch = root, scratch
+
+    def create(self) -> None:
+        """Make the folder or the bucket, unless it is there."""
+        self._root.mkdir(exist_ok=True)
 
     def path(self, digest: str) -> Path:
         """A local file to read, which does not exist if the blob does not."""
@@ -56,7 +61,7 @@ class Blobs:
     def put(self, content: bytes) -> str:
         return self.put_stream(io.BytesIO(content))
 
-    def put_stream(self, stream: IO[bytes], check: Callable[[Path], None] = lambda draft: None) -> str:
+    def put_stream(self, stream: IO[bytes], check: Callable[[Path], object] = lambda draft: None) -> str:
         """Store what `stream` holds, unless `check` raises on it."""
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             draft = Path(folder, "blob")
@@ -84,12 +89,12 @@ class Blobs:
         move_durably(draft, self._local(digest))
 
 
-def open_blobs(settings: Settings, job_folder: Path | None = None) -> Blobs:
+def open_blobs(settings: Settings, job_folder: Path | None = None, patience: Patience | None = None) -> Blobs:
     if not settings.scaled:
         return Blobs(settings.blobs, settings.scratch)
     from store.bucket import Bucket
 
-    return Bucket(settings, job_folder)
+    return Bucket(settings, job_folder, patience or Patience(0))
 
 
 def copy_and_hash(stream: IO[bytes], draft: Path) -> str:

@@ -15,6 +15,7 @@ from botocore.exceptions import ClientError
 from core.settings import Settings
 from cropward_robot.errors import CropwardError
 from store.blobs import DIGEST, Blob, Blobs, copy_and_hash
+from store.outages import Patience, status_of
 
 IN_USE_SECONDS = 600
 """A copy that was asked for this recently is not dropped: the request may still be reading it."""
@@ -23,11 +24,12 @@ IN_USE_SECONDS = 600
 class Bucket(Blobs):
     """The endpoint and the keys come from boto3's usual variables, like `AWS_ENDPOINT_URL`."""
 
-    def __init__(self, settings: Settings, job_folder: Path | None = None) -> None:
+    def __init__(self, settings: Settings, job_folder: Path | None, patience: Patience) -> None:
         super().__init__(settings.cache, settings.scratch)
         url = urlsplit(settings.bucket_url)
         self._name, self._prefix = url.netloc, f"{url.path.strip('/')}/blobs/".lstrip("/")
         self._cache_bytes, self._job_folder = settings.cache_bytes, job_folder
+        self._patience = patience
 
     @cached_property
     def _client(self) -> Any:
@@ -38,7 +40,6 @@ class Bucket(Blobs):
         return boto3.Session().client("s3", config=config)
 
     def create(self) -> None:
-        """The bucket, unless it is there."""
         try:
             self._client.head_bucket(Bucket=self._name)
         except ClientError as error:
@@ -53,7 +54,7 @@ class Bucket(Blobs):
             os.utime(local)
         except FileNotFoundError:
             with suppress(FileNotFoundError):
-                self._fetch(digest)
+                self._patience(lambda: self._fetch(digest))
         if self._job_folder:  # A second name marks the copy as in use, however the job ends.
             with suppress(FileExistsError, FileNotFoundError):
                 os.link(local, self._job_folder / digest)
@@ -85,9 +86,12 @@ class Bucket(Blobs):
         super().delete(digest)
 
     def _keep(self, draft: Path, digest: str) -> None:
+        self._patience(lambda: self._upload(draft, digest))
+        self._cache(draft, digest)
+
+    def _upload(self, draft: Path, digest: str) -> None:
         with draft.open("rb") as file:
             self._client.upload_fileobj(file, self._name, self._prefix + digest)
-        self._cache(draft, digest)
 
     def _fetch(self, digest: str) -> None:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder, closing(self.open(digest)) as stream:
@@ -115,7 +119,3 @@ class Bucket(Blobs):
             if excess > 0 and found.st_nlink == 1 and found.st_mtime < time.time() - IN_USE_SECONDS:
                 path.unlink(missing_ok=True)
                 excess -= found.st_size
-
-
-def status_of(error: ClientError) -> int:
-    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, make_url, select
+from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, func, make_url, select
 from sqlalchemy.orm import Session
 
 from core.errors import NotFound
@@ -14,6 +14,7 @@ from core.settings import Settings
 from cropward_robot.bundle import Bundle
 from ingest.dataset import Manifest
 from store.blobs import open_blobs
+from store.outages import Patience
 from store.tables import Table, Version
 
 __all__ = ["Page", "Session", "Store", "get", "newest_first", "open_engine"]
@@ -21,7 +22,8 @@ __all__ = ["Page", "Session", "Store", "get", "newest_first", "open_engine"]
 Row = TypeVar("Row", bound=Table)
 
 _WAIT_SECONDS = 60
-_WRITERS_LOCK = 0x63726F70
+_JOB_PATIENCE_SECONDS = 600
+_WRITERS_LOCK, _MIRROR_LOCK = 0x63726F70, 0x63726F71
 
 
 class Page(NamedTuple):
@@ -80,21 +82,35 @@ def _sqlite(settings: Settings) -> Engine:
 
 class Store:
     def __init__(self, settings: Settings, job_folder: Path | None = None) -> None:
-        """Files from `blobs.path` stay in place for as long as `job_folder` exists."""
+        """A job's store waits for a server that is away, and files from its `blobs.path` last as its folder does."""
         self.settings = settings
-        self.blobs = open_blobs(settings, job_folder)
+        self.patience = Patience(_JOB_PATIENCE_SECONDS if job_folder else 0)
+        self.blobs = open_blobs(settings, job_folder, self.patience)
+        self._waits = settings.scaled and job_folder is not None
         self._engine = open_engine(settings)
 
     def close(self) -> None:
         self._engine.dispose()
 
     def reading(self) -> Session:
+        self._await_database()
         return Session(self._engine)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
+        self._await_database()
         with Session(self._engine.execution_options(writing=True), expire_on_commit=False) as db, db.begin():
             yield db
+
+    @contextmanager
+    def mirroring(self) -> Iterator[bool]:
+        """Whether this process is, for the block, the only one that writes to MLflow."""
+        with self.reading() as db:
+            yield not self.settings.scaled or bool(db.scalar(select(func.pg_try_advisory_xact_lock(_MIRROR_LOCK))))
+
+    def _await_database(self) -> None:
+        if self._waits:
+            self.patience(lambda: self._engine.connect().close())
 
     def manifest(self, digest: str) -> Manifest:
         return Manifest.parse(self.blobs.read(digest))

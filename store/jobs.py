@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import select, update
 
 from core.errors import Conflict
-from store import runs
+from store import crews, runs
+from store.broker import LONG, QUICK, SEARCHES
 from store.database import Session, get
-from store.tables import Job
+from store.tables import Job, Search
 
 MAX_ATTEMPTS = 3
-REPUBLISH_SECONDS = 30
+"""In a row, with no work kept from any of them."""
 
 
 class Claim(NamedTuple):
@@ -62,33 +63,47 @@ def cancel(db: Session, job_id: str) -> Job:
     return job
 
 
-def settle(db: Session, job: Job, interruption: str) -> None:
+def settle(db: Session, job: Job, interruption: str, blameless: bool = False) -> None:
     """Decide what becomes of a job that nothing is running. `interruption` says why, if it left no outcome."""
+    crews.disband(db, job.id)
+    if job.result is None and not (blameless or job.cancelling or job.error):
+        job.setbacks += 1
     if job.result is not None:
         job.state, job.progress, job.message = "succeeded", 1.0, "Done"
     elif job.cancelling:
         job.state, job.message = "cancelled", "Cancelled"
-    elif job.error or job.attempt >= MAX_ATTEMPTS:
+    elif job.error or job.setbacks >= MAX_ATTEMPTS:
         job.state, job.message = "failed", "Failed"
         job.error = job.error or f"Gave up after {job.attempt} attempts: {interruption}."
     else:
         job.state, job.published_at, job.message = "queued", 0.0, f"Waiting to try again: {interruption}"
         return
     job.finished_at = time.time()
+    db.execute(update(Search).where(Search.job_id == job.id).values(saved=None))
     runs.close(db, job)
 
 
-def reconcile(db: Session, restarted: bool = False) -> list[Job]:
-    """Take back jobs whose lease ran out, and return the queued jobs to announce (again).
+def take_back(db: Session, now: float) -> None:
+    """Those whose lease has run out by `now`."""
+    for job in db.scalars(select(Job).where(Job.state == "running", Job.lease_until < now)).all():
+        settle(db, job, "its worker stopped")
 
-    After a restart of the whole service no lease or message is left, so none is waited for.
+
+def to_announce(db: Session, lease: float) -> list[Job]:
+    """The queued jobs that have no message, and those next in line whose message may be lost.
+
+    Only those, so that messages do not pile up behind a long search.
     """
-    now = time.time()
-    for job in db.scalars(select(Job).where(Job.state == "running")).all():
-        if restarted or job.lease_until < now:
-            settle(db, job, "its worker stopped")
-    queued = db.scalars(select(Job).where(Job.state == "queued").order_by(Job.created_at))
-    due = [job for job in queued if restarted or job.published_at < now - REPUBLISH_SECONDS]
+    now, queued = time.time(), select(Job).where(Job.state == "queued").order_by(Job.created_at)
+    due = list(db.scalars(queued.where(Job.published_at == 0)))
+    for queue, kinds in ((SEARCHES, Job.kind.in_(LONG)), (QUICK, Job.kind.not_in(LONG))):
+        idle = crews.idle(db, queue)
+        before = now - lease * (0.25 if idle else 1.5)
+        due += [job for job in db.scalars(queued.where(kinds).limit(idle or 1)) if 0 < job.published_at < before]
     for job in due:
         job.published_at = now
     return due
+
+
+def forget_messages(db: Session) -> None:
+    db.execute(update(Job).where(Job.state == "queued").values(published_at=0))

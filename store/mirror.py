@@ -1,6 +1,6 @@
 """Copy runs, versions and approvals to MLflow. Every step can be repeated, so a failed pass is just rerun.
 
-One process runs this, which also makes it MLflow's only writer.
+One process at a time runs this, which also makes it MLflow's only writer.
 """
 
 import shutil
@@ -17,6 +17,7 @@ from store import releases
 from store.database import Store, get
 from store.runs import RunContent
 from store.tables import Approval, Run, Version
+from store.withdrawal import withdraw
 
 EXPERIMENT = "cropward"
 ALIAS = "approved"
@@ -31,6 +32,14 @@ class Mirror:
 
     def catch_up(self) -> None:
         """Copy all that waits. What fails does not hold up the rest; the first error is raised at the end."""
+        with self._store.mirroring() as alone:
+            if alone:
+                try:
+                    withdraw(self._store, self._client)
+                finally:
+                    self._copy_pending()
+
+    def _copy_pending(self) -> None:
         with self._store.reading() as db:
             order = (Run.parent_id.is_not(None), Run.ended_at)
             runs = db.scalars(select(Run.id).where(Run.pending).order_by(*order)).all()
@@ -42,7 +51,7 @@ class Mirror:
         for item in (*runs, *models):
             try:
                 self._copy_run(item, experiment) if item in runs else self._copy_alias(item)
-            except MlflowException as error:
+            except Exception as error:
                 errors.append(error)
         if errors:
             raise errors[0]

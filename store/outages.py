@@ -2,14 +2,13 @@
 
 import errno
 import logging
+import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from botocore import exceptions as s3
 from sqlalchemy import exc as sql
-
-from store.bucket import status_of
 
 Result = TypeVar("Result")
 
@@ -45,16 +44,38 @@ def outage(error: BaseException) -> str | None:
     return None
 
 
-def patiently(step: Callable[[], Result]) -> Result:
-    """Repeat `step` for as long as an outage lasts. It must be safe to repeat."""
-    said = None
-    while True:
-        try:
-            return step()
-        except Exception as error:
-            if (reason := outage(error)) is None:
-                raise
-            if reason != said:
-                log.warning("Waiting, as %s: %s", reason, str(error).partition("\n")[0])
-            said = reason
-        time.sleep(0.5)
+def is_refusal(error: BaseException) -> bool:
+    """Whether the bucket's address, name or keys are wrong."""
+    return isinstance(error, s3.ClientError | s3.BotoCoreError)
+
+
+def status_of(error: s3.ClientError) -> int:
+    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+
+
+class Patience:
+    """Repeats a step while an outage lasts, for up to `seconds`. The step must be safe to repeat."""
+
+    def __init__(self, seconds: float, full_disks: bool = False) -> None:
+        """With `full_disks` it also waits for someone to make room."""
+        self.waited = 0.0
+        """Seconds in all, however many threads waited in them."""
+        self._seconds, self._full_disks = seconds, full_disks
+        self._counted, self._lock = 0.0, threading.Lock()
+
+    def __call__(self, step: Callable[[], Result]) -> Result:
+        first = tried = time.monotonic()
+        while True:
+            try:
+                return step()
+            except Exception as error:
+                hopeless = outage(error) is None or (disk_is_full(error) and not self._full_disks)
+                if hopeless or time.monotonic() >= first + self._seconds:
+                    raise
+                if tried == first:
+                    log.warning("Waiting, as %s: %s", outage(error), str(error).partition("\n")[0])
+            time.sleep(0.5)
+            with self._lock:
+                now = time.monotonic()
+                self.waited += now - max(tried, self._counted)
+                tried = self._counted = now

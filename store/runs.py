@@ -1,6 +1,7 @@
 """Runs that wait for MLflow. Jobs write them here, so that an MLflow outage stops nothing."""
 
 import time
+import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -31,6 +32,15 @@ def record(db: Session, job: Job, parent_id: str | None, name: str, content: Run
     run = Run(job_id=job.id, parent_id=parent_id, name=name, created_at=now - seconds, ended_at=now)
     run.content = asdict(content)
     return _add(db, run)
+
+
+def record_once(db: Session, parent: Run, key: str, name: str, content: RunContent, seconds: float) -> None:
+    """Like `record`, unless an earlier attempt of the job recorded this `key`."""
+    run_id, now = uuid.uuid5(uuid.UUID(parent.id), key).hex, time.time()
+    if db.get(Run, run_id) is None:
+        run = Run(id=run_id, job_id=parent.job_id, parent_id=parent.id, name=name, content=asdict(content))
+        run.created_at, run.ended_at = now - seconds, now
+        _add(db, run)
 
 
 def attach(run: Run, artifacts: dict[str, str]) -> None:

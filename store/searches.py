@@ -7,7 +7,7 @@ from sqlalchemy import select
 from core.spec import SearchSpec
 from store import jobs, runs
 from store.database import Session, newest_first
-from store.tables import Job, Search, Trial, new_id
+from store.tables import Job, Run, Search, Trial, new_id
 
 
 def submit(db: Session, spec: SearchSpec) -> Search:
@@ -35,6 +35,24 @@ def trials(db: Session, search_id: str) -> list[Trial]:
     """Best first."""
     order = (Trial.chosen.desc(), Trial.rung.desc(), Trial.loss)
     return list(db.scalars(select(Trial).where(Trial.search_id == search_id).order_by(*order)))
+
+
+def curves(db: Session, search: Search) -> list[dict[str, Any]]:
+    """Of each member that is training or trained, in order."""
+    if search.curves is not None:
+        return search.curves
+    recorded = db.scalars(select(Run).where(Run.job_id == search.job_id).order_by(Run.ended_at))
+    return [
+        {
+            "name": content.params["name"],
+            "model": content.tags["dataset"],
+            **{key: content.tags[key] for key in ("objective", "data_usage")},
+            "worker": None,
+            "curves": content.curves,
+        }
+        for content in (runs.RunContent(**run.content) for run in recorded)
+        if content.tags.get("kind") == "member"
+    ]
 
 
 def promising(db: Session, search_id: str) -> list[dict[str, Any]]:

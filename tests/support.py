@@ -15,6 +15,7 @@ import psutil
 from PIL import Image
 
 from cli.generated import CROPS, SPECIES, frame, seedling
+from core.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -47,6 +48,13 @@ def until(condition, seconds=120):
         assert time.monotonic() < end, "waited in vain"
         time.sleep(0.2)
     return value
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.HTTPError:
+        return False
 
 
 def is_gone(process):
@@ -93,17 +101,31 @@ def zipped(files):
 class Server:
     """`cropward serve`, as a user starts it."""
 
-    def __init__(self, home):
-        self.home = home
+    def __init__(self, home, launcher=(), **variables):
+        self.home, self.launcher, self.variables = home, launcher, {"CROPWARD_ADMIN_TOKEN": TOKEN, **variables}
         self.start()
 
     def start(self):
         (self.home / "address").unlink(missing_ok=True)
-        self.process = psutil.Popen(
-            [BIN / "cropward", "serve", "--home", self.home, "--port", "0"], env=environment(CROPWARD_ADMIN_TOKEN=TOKEN)
-        )
-        self.url = until(lambda: (self.home / "address").exists() and (self.home / "address").read_text())
+        command = [*self.launcher, BIN / "cropward", "serve", "--home", self.home, "--port", "0"]
+        self.process = psutil.Popen(command, env=environment(**self.variables))
+        self.url = until(lambda: (self.files / "address").exists() and (self.files / "address").read_text())
         self.http = self.client(TOKEN)
+
+    @property
+    def files(self):
+        """The home as the service sees it, whatever the `launcher` has mounted there."""
+        return Path(f"/proc/{self.process.pid}/root{self.home}") if self.launcher else self.home
+
+    @property
+    def settings(self):
+        return Settings(self.files)
+
+    def family(self):
+        return self.process.children(recursive=True)
+
+    def revive(self):
+        """`serve` restarts by itself whatever stops."""
 
     def client(self, token):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -111,7 +133,7 @@ class Server:
 
     def stop(self, how=signal.SIGINT):
         """Returns the processes that it had."""
-        family = self.process.children(recursive=True)
+        family = self.family()
         self.process.send_signal(how)
         self.process.wait(30)
         return family
@@ -123,7 +145,7 @@ class Server:
             except psutil.Error:
                 return False
 
-        return list(filter(matches, self.process.children(recursive=True)))
+        return list(filter(matches, self.family()))
 
     def command(self, *arguments):
         return run("cropward", *arguments, "--server", self.url, CROPWARD_TOKEN=TOKEN)
@@ -149,18 +171,14 @@ class Server:
         assert job["state"] == "succeeded", job["error"]
         return accepted["id"]
 
+    def mlflow_url(self):
+        return self.get("/info")["mlflow_url"]
+
     def mlflow(self):
         import mlflow
 
-        url = self.get("/info")["mlflow_url"]
-
-        def answers():
-            try:
-                return httpx.get(f"{url}/health", trust_env=False).is_success
-            except httpx.HTTPError:
-                return False
-
-        until(answers)
+        url = self.mlflow_url()
+        until(lambda: answers(f"{url}/health"))
         mlflow.set_tracking_uri(url)
         mlflow.set_registry_uri(url)
         return mlflow.MlflowClient(url, url)

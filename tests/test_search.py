@@ -1,5 +1,7 @@
 import gc
 import time
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +23,16 @@ from search.blocks import build_member, candidate_of
 from search.families import size
 from search.latency import LatencyCap
 from search.learner import Learner
-from search.oracle import OBJECTIVE, CappedOracle
+from search.lessons import Lesson, Order
+from search.oracle import CappedOracle
 from search.space import CHOICES, PRETRAINED, Candidate
 from search.task import Task
 from search.tuner import Tuner
+from store import checkpoints, jobs
+from worker.attempt import Attempt
+from worker.clock import Clock
+from worker.crew import Crew, seat
+from worker.trainer import Trainer, load_checkpoint
 
 TINY = Candidate("conv", 32, 8, 0)
 DM = Configuration("dm", "complete")
@@ -33,6 +41,13 @@ DM = Configuration("dm", "complete")
 @pytest.fixture(scope="module")
 def task(manifest):
     return Task("field", Images.of(manifest, Path, "train"), Images.of(manifest, Path, "validation"))
+
+
+@pytest.fixture
+def attempt(store):
+    with store.writing() as db:
+        claim = jobs.claim(db, jobs.create(db, "search", {}).id, 600)
+    return Attempt(store, claim, "here")
 
 
 def need_weights(repository):
@@ -100,12 +115,15 @@ def test_the_oracle_never_repeats_itself_or_breaks_the_cap(tmp_path):
     for _ in range(30):
         trial = oracle.create_trial("lane")
         tried.append(candidate_of(trial.hyperparameters))
-        oracle.update_trial(trial.trial_id, {OBJECTIVE: 1 / tried[-1].side})
-        trial.status = "COMPLETED"
-        oracle.end_trial(trial)
+        oracle.score(trial, 1 / tried[-1].side)
     assert len(set(tried)) == 30
     assert all(map(limits.admit, tried))
     assert [[each.family for each in tried].count(family) for family in PAPER_FAMILIES] == [10, 10, 10]
+
+    resumed = CappedOracle(plan.starters(PAPER_FAMILIES, limits, 1e12), limits, True, 0, tmp_path / "again")
+    for candidate in tried:
+        resumed.recall(candidate, 1 / candidate.side)
+    assert len(set(resumed.first(3)) - set(tried)) == 3
 
 
 def test_the_objective_that_was_asked_for_is_the_one_trained(task):
@@ -120,17 +138,70 @@ def test_the_objective_that_was_asked_for_is_the_one_trained(task):
     assert parts - plain == {"dm_cce", "dm_nmw"}
 
 
-def test_halving_scores_every_dataset_carries_weights_and_frees_the_rest(task, tmp_path):
+@pytest.mark.parametrize("store", ["embedded"], indirect=True)
+def test_halving_scores_every_dataset_carries_weights_and_frees_the_rest(task, attempt, tmp_path):
     limits = plan.Limits(8_000, 6)
     oracle = CappedOracle(plan.starters(PAPER_FAMILIES, limits, 1e6), limits, True, 0, tmp_path)
     tasks = [task, Task("other", task.train.at_most(60), task.validation)]
-    tuner = Tuner(oracle, tasks, DM, 3, PAPER_FAMILIES, lanes=2, seed=0, finished=lambda trial: None)
-    team = tuner.choose(plan.Halving(rung_seconds=12, trial_seconds=0.5, survivors=4))
+    trainer = Trainer(attempt, tasks, seed=0, lanes=2)
+
+    def finished(trials, dropped):
+        attempt.write(lambda db, _: checkpoints.drop(db, [each.digest for each in dropped]))
+
+    tuner = Tuner(oracle, tasks, DM, 3, PAPER_FAMILIES, Crew(attempt, trainer, Clock(attempt)), finished)
+    tuner.choose(plan.Halving(rung_seconds=12, trial_seconds=0.5, survivors=4, second_seconds=3), start=0)
+    team = tuner.team
     assert sorted(trial.candidate.family for trial in team) == sorted(PAPER_FAMILIES)
     assert all(set(trial.losses) == {"field", "other"} for trial in tuner.trials)
-    assert all(len(trial.learners["field"].curves["loss"]) == 2 for trial in team)
-    gc.collect()
+    assert all(len(trial.learnt["field"].curves["loss"]) == 2 for trial in team)
+    trainer.forget_dropped()
     assert sum(type(each) is Learner for each in gc.get_objects()) == 6
+    checkpoints.sweep(attempt.store)
+    assert len(list(attempt.store.blobs.listing())) == 6
+
+
+@pytest.mark.parametrize("store", ["embedded"], indirect=True)
+def test_a_model_goes_on_in_another_worker_from_all_that_it_has_learnt(task, attempt):
+    here, there = (Trainer(attempt, [task], seed=0, lanes=1) for _ in range(2))
+    lesson = Lesson(TINY, 0, task.name, DM)
+    (first,) = here.run(Order("trial", 60, (lesson,), epochs=5), print)
+    assert 5 <= first.curves["epoch"][-1] < 5.5
+    # With no time left it takes one step, at the lowest learning rate.
+    (second,) = there.run(Order("rung", -1, (replace(lesson, digest=first.digest),)), print)
+    assert second.curves["val_loss"][0] == first.curves["val_loss"][0]
+    assert second.images_seen > first.images_seen
+    before, after = (load_checkpoint(attempt.store, each.digest)[1] for each in (first, second))
+    steps = [next(int(each) for each in values if each.shape == ()) for values in (before, after)]
+    assert steps[1] == steps[0] + 1
+    np.testing.assert_allclose(after[0], before[0], atol=2e-3)
+    assert np.abs(after[0] - build_member(TINY, task.outputs).get_weights()[0]).max() > 0.05
+
+
+@given(
+    st.lists(st.sampled_from([None, *"abc"]), max_size=12), st.dictionaries(st.sampled_from("ab"), st.integers(1, 4))
+)
+def test_lessons_are_spread_by_lanes_and_move_only_for_that(holders, helpers):
+    lanes = {"own": 2, **helpers}
+    seated = seat(holders, lanes)
+    load = Counter(seated)
+    assert len(seated) == len(holders)
+    assert all(load[name] / lanes[name] <= (load[other] + 1) / lanes[other] for name in load for other in lanes)
+    for name in lanes:
+        assert list(zip(holders, seated, strict=True)).count((name, name)) == min(load[name], holders.count(name))
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"candidates": [{"family": "conv", "side": 32, "width": 8, "depth": 0}] * 3}, "fewer different"),
+        ({"candidates": [{"family": "conv"}]}, "side must be one of"),
+        ({"candidates": [{"family": "conv", "side": 32, "width": 48, "depth": 4}], "max_params": 9000}, "over max"),
+    ],
+)
+def test_candidates_that_cannot_make_a_team_are_refused(given, cause):
+    spec = SearchSpec(datasets=["a"], budget_seconds=600, **given)
+    with pytest.raises(CropwardError, match=cause):
+        plan.require_possible(spec, plan.Limits.of(spec, [(5, False)]), [100])
 
 
 def test_the_exported_model_answers_as_the_trained_one(task):

@@ -12,11 +12,11 @@ from core.settings import Settings
 from core.spec import SearchSpec
 from cropward_robot.errors import CropwardError
 from migrations import configuration
-from store import jobs, runs, searches
+from store import crews, jobs, runs, searches
 from store.blobs import open_blobs
 from store.database import get
 from store.keys import make_signing_key, signing_key
-from store.tables import Job
+from store.tables import Helper, Job
 
 
 def new_job(store):
@@ -31,7 +31,8 @@ def claim(store, job_id, lease=60):
 
 def reconcile(store):
     with store.writing() as db:
-        return [job.id for job in jobs.reconcile(db)]
+        jobs.take_back(db, time.time())
+        return [job.id for job in jobs.to_announce(db, lease=20)]
 
 
 def job(store, job_id):
@@ -69,6 +70,37 @@ def test_a_job_that_always_dies_is_given_up(store):
     assert "worker stopped" in job(store, job_id).error
 
 
+def test_a_job_that_is_handed_back_is_never_given_up(store):
+    job_id = new_job(store)
+    for _ in range(jobs.MAX_ATTEMPTS + 1):
+        held = claim(store, job_id)
+        with store.writing() as db:
+            jobs.settle(db, jobs.held(db, held), "its worker was stopped", blameless=True)
+    assert job(store, job_id).state == "queued"
+
+
+def test_idle_workers_are_shared_between_searches_and_make_way_for_a_job_that_waits(store):
+    with store.writing() as db:
+        first, second = (jobs.create(db, "search", {}) for _ in range(2))
+        for each in (first, second):
+            jobs.claim(db, each.id, 60)
+        for name in "abc":
+            crews.check_in(db, name, ["searches"], busy=name == "a")
+        crews.check_in(db, "for uploads", ["quick"], busy=False)
+        crews.join(db, first, "a")
+        assert crews.rebalance(db) == [second.id, first.id]
+
+        for name in "bc":
+            crews.join(db, second, name)
+            crews.check_in(db, name, ["searches"], busy=True)
+        jobs.create(db, "map", {}).created_at -= 10
+        assert crews.rebalance(db) == crews.rebalance(db) == []
+        assert sorted(helper.leaving for helper in db.query(Helper)) == [False, False, True]
+
+        crews.forget_silent(db, time.time() + 1)
+        assert db.query(Helper).count() == 0
+
+
 def test_a_job_that_left_its_result_is_not_run_again(store):
     held = claim(store, new_job(store), lease=-1)
     with store.writing() as db:
@@ -79,12 +111,20 @@ def test_a_job_that_left_its_result_is_not_run_again(store):
     assert job(store, held.job_id).state == "succeeded"
 
 
-def test_a_lost_message_is_sent_again(store):
-    job_id = new_job(store)
-    assert reconcile(store) == []
+def test_a_lost_message_is_sent_again_when_its_job_is_next_in_line(store):
+    def announced(seconds_ago):
+        with store.writing() as db:
+            db.query(Job).update({"published_at": time.time() - seconds_ago})
+        return reconcile(store)
+
+    waiting = [new_job(store) for _ in range(3)]
+    assert announced(10) == []
+    assert announced(31) == waiting[:1]
     with store.writing() as db:
-        get(db, Job, job_id).published_at = time.time() - jobs.REPUBLISH_SECONDS - 1
-    assert reconcile(store) == [job_id]
+        for name in "ab":
+            crews.check_in(db, name, ["quick"], busy=False)
+    assert announced(1) == []
+    assert announced(10) == waiting[:2]
 
 
 def test_parallel_writers_lose_nothing(store):

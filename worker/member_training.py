@@ -1,59 +1,44 @@
-"""Train an ensemble's members side by side, and export them, by a deadline."""
+"""Train members side by side, and export them, by a deadline."""
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from functools import partial
 
-from ensemble.export import Exported, export_member, quickest_team
+from ensemble.export import Exported, export_member
 from search.learner import Learner
+from search.lessons import Lesson, Order
 from search.runtime import side_by_side
-from search.space import PRETRAINED, Candidate
 
-_CURVE_POINTS = 8
 # Measured on two cores: converting a member takes about this many times as long as setting it up did,
 # and scoring an image in LiteRT this share of the time of training on it.
 _EXPORT_PER_SETUP, _SCORING_PER_TRAINING = 1.2, 0.25
 
-
-class Trained(NamedTuple):
-    learner: Learner
-    exported: Exported
-
-    def describe(self, candidate: Candidate) -> dict[str, Any]:
-        return {
-            "name": str(candidate),
-            **asdict(candidate),
-            "params": self.learner.model.count_params(),
-            "precision": self.exported.precision,
-            "weights": PRETRAINED.get(candidate.family, "random"),
-            "epochs": round(self.learner.curves["epoch"][-1], 2),
-            "seconds": round(self.learner.seconds, 1),
-        }
+OnTheWay = Callable[[int, Learner, int], None]
+"""Hears of a lesson's place in its order, its learner, and how many points of its curves are still to come."""
 
 
 def train_members(
-    makers: Sequence[Callable[[], Learner]], deadline: float, scored_images: int, lanes: int
-) -> list[Trained]:
-    """Stop training early enough to export, and then to score `scored_images` images, before `deadline`."""
+    order: Order, make: Callable[[Lesson], Learner], deadline: float, lanes: int, on_the_way: OnTheWay
+) -> Sequence[tuple[Learner, list[Exported]]]:
+    """Stop training early enough to export, and then to score the order's images, before `deadline`."""
     learners: list[Learner] = []
+    count = len(order.lessons)
 
     def scoring_seconds() -> float:
         paces = [each.seconds_per_image for each in learners if each.seconds_per_image]
-        crowding = max(1, len(makers) / lanes)
-        return scored_images * len(makers) * _SCORING_PER_TRAINING * min(paces, default=0) / crowding
+        crowding = max(1, count / lanes)
+        return order.scored_images * _SCORING_PER_TRAINING * min(paces, default=0) / crowding
 
     def training_end() -> float:
-        setup = sum(each.setup_seconds for each in learners) * len(makers) / len(learners)
+        setup = sum(each.setup_seconds for each in learners) * count / len(learners)
         return deadline - scoring_seconds() - _EXPORT_PER_SETUP * setup
 
-    def train(make: Callable[[], Learner]) -> tuple[Learner, list[Exported]]:
-        learner = make()
+    def train(place: int) -> tuple[Learner, list[Exported]]:
+        learner = make(order.lessons[place])
         learners.append(learner)
-        learner.train(training_end, _CURVE_POINTS)
+        learner.train(training_end, order.lessons[place].points, on_the_way=partial(on_the_way, place, learner))
         task = learner.task
         # Scoring in int8 saves about the time that the conversion takes.
         return learner, export_member(learner.model, task.train, task.validation, lambda: time.monotonic() < deadline)
 
-    trained, exports = zip(*side_by_side(train, makers, len(makers)), strict=True)
-    return list(map(Trained, trained, quickest_team(exports, trained[0].task.validation)))
+    return side_by_side(train, range(count), count)

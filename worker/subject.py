@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ensemble import compare, stress
+from ensemble import compare, doubts, stress
 from ensemble.assemble import KNOWN_CROPS, KNOWN_WEEDS
 from ingest.dataset import CALIBRATION, TEST, TRAIN, VALIDATION, Manifest
 from ingest.pictures import pictures_of
@@ -39,8 +39,11 @@ class Subject:
         held_out = sum(entry.split in (CALIBRATION, TEST) for entry in self.manifest.entries)
         if self.manifest.frames:
             stressed = len(stress.CONDITIONS) * min(held_out // 2, stress.FRAMES)
-            return _FRAME_COST * (2 * held_out + stressed + 2 * min(held_out, compare.MAX_FRAMES) * self.has_approved)
+            compared = 2 * min(held_out, compare.MAX_FRAMES) * self.has_approved
+            doubted = min(len(self.manifest.entries), doubts.MAX_FRAMES)
+            return _FRAME_COST * (2 * held_out + stressed + compared + doubted)
         stressed = len(stress.CONDITIONS) * min(held_out, stress.CROPS + stress.WEEDS)
         known = min(len(self.task.train), KNOWN_WEEDS + KNOWN_CROPS)
         compared = 2 * min(held_out, compare.MAX_IMAGES) * self.has_approved
-        return held_out + stressed + known + compared + len(self.task.validation)
+        doubted = min(len(self.manifest.entries) - held_out, doubts.MAX_IMAGES)
+        return held_out + stressed + known + compared + doubted + len(self.task.validation)

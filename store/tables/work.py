@@ -21,6 +21,8 @@ class Job(Table):
     """Written in one transaction with all that the job made. A job that has it is never run again."""
     error: Mapped[str | None]
     attempt: Mapped[int] = mapped_column(default=0)
+    setbacks: Mapped[int] = mapped_column(default=0, server_default="0")
+    """Attempts that were cut short since it last got further."""
     cancelling: Mapped[bool] = mapped_column(default=False)
     published_at: Mapped[float] = mapped_column(default=time.time)
     lease_until: Mapped[float] = mapped_column(default=0.0)
@@ -60,6 +62,10 @@ class Search(Table):
     job: Mapped[Job] = relationship(lazy="joined")
     run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"))
     run: Mapped[Run] = relationship(lazy="joined")
+    saved: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    """Until it ends: what another attempt would go on from."""
+    curves: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    """Of the members, as they train."""
 
 
 class Trial(Table):
@@ -73,6 +79,52 @@ class Trial(Table):
     loss: Mapped[float]
     accuracy: Mapped[float]
     chosen: Mapped[bool]
+    worker: Mapped[str | None]
+    """The one that tried it first."""
+
+
+class Worker(Table):
+    """A Celery worker that is alive, by its name as `id`."""
+
+    __tablename__ = "workers"
+
+    queues: Mapped[list[Any]]
+    busy: Mapped[bool]
+    heard_at: Mapped[float]
+
+
+class Helper(Table):
+    """A worker that trains for another's search. The row goes when it stops, for whatever reason."""
+
+    __tablename__ = "helpers"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    worker: Mapped[str]
+    lanes: Mapped[int | None]
+    """None while it loads TensorFlow and the datasets."""
+    leaving: Mapped[bool] = mapped_column(default=False)
+
+
+class Part(Table):
+    """Training that a search has handed to a helper."""
+
+    __tablename__ = "parts"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    helper_id: Mapped[str]
+    request: Mapped[dict[str, Any]]
+    progress: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    result: Mapped[dict[str, Any] | None]
+
+
+class Checkpoint(Table):
+    """A blob with a model in training, which no one needs once it is dropped or its job has ended."""
+
+    __tablename__ = "checkpoints"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    digest: Mapped[str]
+    dropped: Mapped[bool] = mapped_column(default=False)
 
 
 class Secret(Table):
