@@ -1,14 +1,19 @@
 """The review queues: plants that wait for a person's label, cut from raw frames or sent by robots."""
 
 import hashlib
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import undefer
 
+from core.errors import Conflict, NotFound
 from core.settings import MAX_QUEUE
-from store.database import Page, Session
+from store.database import Page, Session, Store
 from store.tables import Specimen
+
+OPEN, CONFIRMED, DISCARDED = "open", "confirmed", "discarded"
+_AT_ONCE = 500
 
 
 class Unlabelled(NamedTuple):
@@ -37,6 +42,69 @@ def queues(db: Session, page: Page) -> list[tuple[str, int]]:
     return [(name, count) for name, count in db.execute(query.offset(page.offset).limit(page.limit))]
 
 
-def waiting(db: Session, queue: str, page: Page) -> list[Specimen]:
-    """Oldest first."""
-    return page.of(db, select(Specimen).where(Specimen.queue == queue).order_by(Specimen.created_at, Specimen.id))
+def waiting(db: Session, queue: str, page: Page, state: str | None = None) -> list[Specimen]:
+    """Similar plants together, and then those that came since the queue was arranged, oldest first."""
+    query = select(Specimen).where(Specimen.queue == queue, *([Specimen.state == state] if state else []))
+    return page.of(db, query.order_by(Specimen.place.nulls_last(), Specimen.created_at, Specimen.id))
+
+
+def tally(db: Session, queue: str) -> list[tuple[str, str | None, str | None, int]]:
+    """How many plants there are of each state, label and guess."""
+    kinds = (Specimen.state, Specimen.label, Specimen.guess)
+    query = select(*kinds, func.count()).where(Specimen.queue == queue).group_by(*kinds)
+    return [(state, label, guess, count) for state, label, guess, count in db.execute(query)]
+
+
+def unarranged(db: Session, queue: str) -> int:
+    return db.scalar(select(func.count()).where(Specimen.queue == queue, Specimen.place.is_(None))) or 0
+
+
+def require_queue(db: Session, queue: str) -> None:
+    if not waiting(db, queue, Page(0, 1)):
+        raise NotFound(f"No plants wait in {queue!r}. Raw frames and robots' feedback fill a queue.")
+
+
+def with_pictures(store: Store, queue: str, state: str | None = None) -> Iterator[Specimen]:
+    """A few at a time, each few in a short transaction."""
+    with store.reading() as db:
+        chosen = select(Specimen.id).where(Specimen.queue == queue, *([Specimen.state == state] if state else []))
+        ids = list(db.scalars(chosen.order_by(Specimen.id)))
+    for some in _in_batches(ids):
+        query = select(Specimen).where(Specimen.id.in_(some)).options(undefer(Specimen.jpeg)).order_by(Specimen.id)
+        with store.reading() as db:
+            plants = list(db.scalars(query))
+        yield from (plant for plant in plants if state in (None, plant.state))
+
+
+def amend(db: Session, queue: str, changes: Sequence[dict[str, Any]]) -> None:
+    """Each change has its plant's `id`. A plant that has left the queue meanwhile is passed over."""
+    present = set(db.scalars(select(Specimen.id).where(Specimen.queue == queue)))
+    if kept := [change for change in changes if change["id"] in present]:
+        db.execute(update(Specimen), kept)
+
+
+def decide(db: Session, queue: str, labels: Mapping[str, str | None], discarded: Sequence[str], by: str) -> None:
+    """Note a person's labels. None takes a decision back."""
+    wanted = {*labels, *discarded}
+    plants = db.scalars(select(Specimen).where(Specimen.queue == queue, Specimen.id.in_(wanted))).all()
+    if stray := wanted - {plant.id for plant in plants}:
+        raise NotFound(f"The plant {min(stray)!r} is not in {queue!r}: it may have been saved. Nothing was changed.")
+    for plant in plants:
+        plant.label = labels.get(plant.id)
+        plant.state = DISCARDED if plant.id not in labels else CONFIRMED if plant.label else OPEN
+        plant.decided_by = None if plant.state == OPEN else by
+
+
+def take_saved(db: Session, queue: str, saved: Mapping[str, str | None]) -> int:
+    """Take out the plants that were saved with these labels, and the discarded ones. Returns how many of the latter."""
+    now = select(Specimen.id, Specimen.label).where(Specimen.queue == queue, Specimen.state == CONFIRMED)
+    if not saved.items() <= dict(db.execute(now).tuples().all()).items():
+        raise Conflict("Some labels changed while they were being saved. Nothing was saved or lost: save again.")
+    for some in _in_batches(list(saved)):
+        db.execute(delete(Specimen).where(Specimen.id.in_(some)))
+    discarded = delete(Specimen).where(Specimen.queue == queue, Specimen.state == DISCARDED)
+    return len(db.scalars(discarded.returning(Specimen.id)).all())
+
+
+def _in_batches(ids: list[str]) -> Iterator[list[str]]:
+    return (ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE))

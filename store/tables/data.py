@@ -28,7 +28,7 @@ class Specimen(Table):
     """A plant in a review queue. Its picture is small, and goes with its row, so it is not a blob."""
 
     __tablename__ = "specimens"
-    __table_args__ = (UniqueConstraint("queue", "digest"), Index(None, "queue", "created_at"))
+    __table_args__ = (UniqueConstraint("queue", "digest"), Index(None, "queue", "created_at"), Index(None, "queue", "place"))
 
     queue: Mapped[str]
     digest: Mapped[str]
@@ -36,4 +36,12 @@ class Specimen(Table):
     box: Mapped[list[Any] | None]
     guess: Mapped[str | None]
     confidence: Mapped[float | None]
+    guessed_by: Mapped[str | None]
+    place: Mapped[int | None]
+    """In the order that puts similar plants together. None until its queue is arranged."""
+    state: Mapped[str] = mapped_column(server_default="open")
+    """`open`, `confirmed` or `discarded`."""
+    label: Mapped[str | None]
+    """Only ever a person's. A model's is `guess`."""
+    decided_by: Mapped[str | None]
     jpeg: Mapped[bytes] = mapped_column(deferred=True)
