@@ -1,6 +1,6 @@
 """Routes for plants that wait for a label."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response, UploadFile
 from pydantic import BaseModel, Field
@@ -17,6 +17,7 @@ from store.database import get
 from store.tables import Specimen
 
 router = APIRouter(tags=["review"], dependencies=[needs("viewer")])
+State = Literal["open", "confirmed", "discarded"]
 
 
 class Queue(BaseModel):
@@ -29,6 +30,10 @@ class Plant(schemas.Stored):
     box: list[int] | None = Field(description="Left, top, right and bottom in its frame.")
     guess: str | None = Field(description="A model's label. No person has confirmed it.")
     confidence: float | None
+    guessed_by: str | None = Field(description="The model and version. Null for a robot's guess.")
+    state: State
+    label: str | None = Field(description="A person's.")
+    decided_by: str | None = Field(description="The name of that person's token.")
 
 
 @router.post("/frames", status_code=202, dependencies=[needs("engineer")])
@@ -59,10 +64,10 @@ def list_queues(store: TheStore, paged: Paged) -> list[Queue]:
 
 
 @router.get("/queues/{name}")
-def list_plants(store: TheStore, paged: Paged, name: str) -> list[Plant]:
-    """Oldest first."""
+def list_plants(store: TheStore, paged: Paged, name: str, state: State | None = None) -> list[Plant]:
+    """Similar plants together once the queue is arranged, and otherwise oldest first."""
     with store.reading() as db:
-        return [Plant.model_validate(row) for row in paged(lambda page: review.waiting(db, name, page))]
+        return [Plant.model_validate(row) for row in paged(lambda page: review.waiting(db, name, page, state))]
 
 
 @router.get("/plants/{plant_id}/image", response_class=Response)

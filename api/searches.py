@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field
 
 from api import schemas
 from api.access import needs
@@ -17,6 +18,14 @@ from store.database import get, newest_first
 from store.tables import Search
 
 router = APIRouter(prefix="/searches", tags=["searches"], dependencies=[needs("viewer")])
+
+
+class MemberCurves(BaseModel):
+    name: str
+    model: str
+    objective: str
+    data_usage: str
+    curves: dict[str, list[float]] = Field(description="`epoch`, `val_accuracy`, `val_loss` and more, point by point.")
 
 
 @router.post("", status_code=202, dependencies=[needs("engineer")])
@@ -52,6 +61,13 @@ def list_trials(store: TheStore, search_id: str) -> list[schemas.Trial]:
     """Best first."""
     with store.reading() as db:
         return [schemas.Trial.model_validate(row) for row in searches.trials(db, get(db, Search, search_id).id)]
+
+
+@router.get("/{search_id}/curves")
+def list_curves(store: TheStore, search_id: str) -> list[MemberCurves]:
+    """Of each member that has trained or is training, as far as it has come."""
+    with store.reading() as db:
+        return [MemberCurves(**each) for each in searches.curves(db, get(db, Search, search_id))]
 
 
 @router.get("/{search_id}/report", response_class=FileResponse)

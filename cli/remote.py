@@ -1,14 +1,13 @@
 """The commands that call a running service. Those that answer with data print JSON."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cli.calling import remote
-from cli.options import extraction_options, search_options
-from cropward_robot.commands import EXISTING, FOLDER, say
+from cli.options import search_options
+from cropward_robot.commands import FILE, say
 
 if TYPE_CHECKING:
     from cli.client import Client
@@ -17,44 +16,27 @@ VERSION = click.IntRange(1)
 
 
 @remote
-@click.argument("source", metavar="FRAMES", type=EXISTING)
-@click.option("--name", help="Of the review queue.  [default: the folder's or file's]")
-@extraction_options
-def extract(client: "Client", source: Path, name: str | None, extraction: str | None, bands: list[str] | None) -> Any:
-    """Upload a folder or an archive of raw frames, and cut their plants out into a review queue."""
-    from cli.training import dataset_name
-
-    return client.send(
-        "/frames", source, name or dataset_name(source), extraction=extraction, bands=",".join(bands or ())
-    )
-
-
-@remote
-@click.argument("queue")
-@click.option("--out", required=True, type=FOLDER)
-@click.option("--take", is_flag=True, help="Take each plant out of the queue once it is saved.")
-def review(client: "Client", queue: str, out: Path, take: bool) -> None:
-    """Save a review queue's plants, to be sorted into class folders. A model's guess is in the file's name."""
-    from cropward_robot.files import write_whole
-
-    plants = list(client.every(client.path("queues", queue)))
-    if not plants:
-        raise click.ClickException(f"No plants wait in {queue!r}. `cropward show queues` lists the queues.")
-    out.mkdir(parents=True, exist_ok=True)
-    for plant in plants:
-        guess = "model-guess-{}-".format(re.sub(r"\W", "_", plant["guess"])[:40]) if plant["guess"] else ""
-        write_whole(out / f"{guess}{plant['id']}.jpg", client.call("GET", f"/plants/{plant['id']}/image").content)
-        if take:
-            client.call("DELETE", f"/plants/{plant['id']}")
-    say(f"{len(plants)} plants are in {out}.")
-
-
-@remote
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
 @search_options
 def search(client: "Client", datasets: tuple[str, ...], **spec: Any) -> Any:
     """Search on uploaded datasets, each given by its id or, for its latest version, by its name."""
     return client.wait(client.post("/searches", datasets=[client.dataset_id(each) for each in datasets], **spec)["job"])
+
+
+@remote
+@click.argument("dataset")
+def retrain(client: "Client", dataset: str) -> Any:
+    """Search on DATASET's latest version, with the options of its last search that succeeded."""
+    return client.wait(client.post(client.path("datasets", client.dataset_id(dataset), "retrain"))["job"])
+
+
+@remote
+@click.argument("search_id")
+def progress(client: "Client", search_id: str) -> Any:
+    """Show a search by its id, which `show searches` gives: its job, its trials and its members' curves so far."""
+    path = client.path("searches", search_id)
+    job = client.get(client.path("jobs", client.get(path)["job"]))
+    return {"job": job, "trials": client.get(f"{path}/trials"), "curves": client.get(f"{path}/curves")}
 
 
 @remote
@@ -106,6 +88,37 @@ def report(client: "Client", model: str, version: int, out: Path) -> None:
 @remote
 @click.argument("model")
 @click.argument("version", type=VERSION)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: MODEL-VERSION.bundle]")
+def bundle(client: "Client", model: str, version: int, out: Path | None) -> None:
+    """Save a version's bundle, whether it is approved or not."""
+    from cropward_robot.files import write_whole
+
+    out = out or Path(f"{model}-{version}.bundle")
+    write_whole(out, client.call("GET", client.path("models", model, "versions", version, "bundle")).content)
+    say(f"The bundle is {out}.")
+
+
+@remote
+@click.argument("model")
+@click.argument("version", type=VERSION)
+@click.argument("photo", type=FILE)
+@click.option("--shows", type=click.Choice(["plant", "frame"]), help="[default: what the version was trained on]")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A JPEG with a frame's decisions drawn.")
+def try_photo(client: "Client", model: str, version: int, photo: Path, shows: str | None, out: Path | None) -> Any:
+    """Show what a robot with this version would do with a photo."""
+    import base64
+
+    path = client.path("models", model, "versions", version, "try")
+    with photo.open("rb") as file:
+        tried = client.call("POST", path, data={"shows": shows} if shows else {}, files={"file": ("photo", file)})
+    if out:
+        out.write_bytes(base64.b64decode(tried.json()["picture"]))
+    return tried.json()["plants"]
+
+
+@remote
+@click.argument("model")
+@click.argument("version", type=VERSION)
 @click.argument("dataset")
 def recalibrate(client: "Client", model: str, version: int, dataset: str) -> Any:
     """Make a new version from VERSION's members and an uploaded DATASET's new images, with no training."""
@@ -129,6 +142,13 @@ def approve(client: "Client", model: str, version: int, accept_ckr_bound: float 
 def rollback(client: "Client", model: str) -> Any:
     """Go back to the version that was approved before."""
     return client.post(client.path("models", model, "rollback"))
+
+
+@remote
+@click.argument("model")
+def approvals(client: "Client", model: str) -> Any:
+    """List a model's approvals and rollbacks, newest first."""
+    return list(client.every(client.path("models", model, "approvals")))
 
 
 @remote

@@ -9,8 +9,11 @@ from sqlalchemy.orm import undefer
 
 from core.errors import Conflict, NotFound
 from core.settings import MAX_QUEUE
+from core.taxonomy import match_class
+from cropward_robot.errors import CropwardError
+from store import datasets
 from store.database import Page, Session, Store
-from store.tables import Specimen
+from store.tables import Dataset, Job, Specimen
 
 OPEN, CONFIRMED, DISCARDED = "open", "confirmed", "discarded"
 _AT_ONCE = 500
@@ -64,21 +67,33 @@ def require_queue(db: Session, queue: str) -> None:
         raise NotFound(f"No plants wait in {queue!r}. Raw frames and robots' feedback fill a queue.")
 
 
-def with_pictures(store: Store, queue: str, state: str | None = None) -> Iterator[Specimen]:
-    """A few at a time, each few in a short transaction."""
-    with store.reading() as db:
-        chosen = select(Specimen.id).where(Specimen.queue == queue, *([Specimen.state == state] if state else []))
-        ids = list(db.scalars(chosen.order_by(Specimen.id)))
+def live_job(db: Session, queue: str) -> str | None:
+    live = select(Job).where(Job.state.in_(["queued", "running"]), Job.kind.in_(["arranging", "labelling"]))
+    return next((job.id for job in db.scalars(live) if job.request["queue"] == queue), None)
+
+
+def ids_in(db: Session, queue: str) -> list[str]:
+    return list(db.scalars(select(Specimen.id).where(Specimen.queue == queue).order_by(Specimen.id)))
+
+
+def confirmed(db: Session, queue: str) -> dict[str, str]:
+    """People's labels, by their plants' ids."""
+    query = select(Specimen.id, Specimen.label).where(Specimen.queue == queue, Specimen.state == CONFIRMED)
+    return {plant: label for plant, label in db.execute(query.order_by(Specimen.id)) if label}
+
+
+def with_pictures(store: Store, ids: list[str]) -> Iterator[Specimen]:
+    """Those that are still there, a few at a time, each few in a short transaction."""
     for some in _in_batches(ids):
         query = select(Specimen).where(Specimen.id.in_(some)).options(undefer(Specimen.jpeg)).order_by(Specimen.id)
         with store.reading() as db:
             plants = list(db.scalars(query))
-        yield from (plant for plant in plants if state in (None, plant.state))
+        yield from plants
 
 
 def amend(db: Session, queue: str, changes: Sequence[dict[str, Any]]) -> None:
     """Each change has its plant's `id`. A plant that has left the queue meanwhile is passed over."""
-    present = set(db.scalars(select(Specimen.id).where(Specimen.queue == queue)))
+    present = set(ids_in(db, queue))
     if kept := [change for change in changes if change["id"] in present]:
         db.execute(update(Specimen), kept)
 
@@ -95,10 +110,29 @@ def decide(db: Session, queue: str, labels: Mapping[str, str | None], discarded:
         plant.decided_by = None if plant.state == OPEN else by
 
 
-def take_saved(db: Session, queue: str, saved: Mapping[str, str | None]) -> int:
+def destination(
+    db: Session, name: str, labels: Iterable[str], crops: Sequence[str], weeds: Sequence[str]
+) -> tuple[Dataset | None, list[str]]:
+    """The version that plants with these labels would join, and which of the labels are crops.
+
+    A label that is new to the dataset needs a stated role: a crop that became a weed by default would be removed.
+    """
+    latest = datasets.latest(db, name)
+    known = (latest.summary if latest else None) or {"classes": [], "crops": [], "mask_classes": None}
+    if known["mask_classes"]:
+        raise Conflict(f"The dataset {name!r} is of frames with masks, and single plants cannot join it. Name another.")
+    crops = [*known["crops"], *crops]
+    weeds = [*(each for each in known["classes"] if each not in known["crops"]), *weeds]
+    if both := [each for each in crops if match_class(each, weeds)]:
+        raise CropwardError(f"{both[0]!r} cannot be both a crop and a weed of {name!r}.")
+    if unsaid := sorted(label for label in labels if not match_class(label, [*crops, *weeds])):
+        raise CropwardError(f"Say in crops or in weeds what is new to {name!r}: {', '.join(map(repr, unsaid))}.")
+    return latest, sorted(label for label in labels if match_class(label, crops))
+
+
+def take_saved(db: Session, queue: str, saved: Mapping[str, str]) -> int:
     """Take out the plants that were saved with these labels, and the discarded ones. Returns how many of the latter."""
-    now = select(Specimen.id, Specimen.label).where(Specimen.queue == queue, Specimen.state == CONFIRMED)
-    if not saved.items() <= dict(db.execute(now).tuples().all()).items():
+    if not saved.items() <= confirmed(db, queue).items():
         raise Conflict("Some labels changed while they were being saved. Nothing was saved or lost: save again.")
     for some in _in_batches(list(saved)):
         db.execute(delete(Specimen).where(Specimen.id.in_(some)))

@@ -20,11 +20,11 @@ def run(attempt: Attempt) -> None:
     store, request = attempt.store, attempt.job.request
     with store.reading() as db:
         version = get(db, Version, request["version"]) if request["version"] else None
-        total = sum(count for *_, count in review.tally(db, request["queue"]))
+        ids = review.ids_in(db, request["queue"])
     ensemble = Ensemble(store.bundle(version)) if version else None
     guessed_by = f"{version.model} version {version.number}" if version else None
     by_guess: dict[str, list[tuple[dict[str, Any], np.ndarray]]] = defaultdict(list)
-    plants, done = review.with_pictures(store, request["queue"]), 0
+    plants, done = review.with_pictures(store, ids), 0
     while chunk := list(islice(plants, 256)):
         pictures = [decode(io.BytesIO(plant.jpeg)) for plant in chunk]
         decisions = ensemble.classify(pictures) if ensemble else [None] * len(chunk)
@@ -34,7 +34,7 @@ def run(attempt: Attempt) -> None:
                 change |= {"guess": decision.label, "confidence": decision.confidence, "guessed_by": guessed_by}
             by_guess[change.get("guess") or plant.guess or ""].append((change, look(picture)))
         done += len(chunk)
-        attempt.report(0.8 * done / max(total, done), "Looking at the plants")
+        attempt.report(0.8 * done / len(ids), "Looking at the plants")
     attempt.report(0.8, "Putting similar plants together")
     ordered = [
         alike[number][0]

@@ -28,7 +28,11 @@ class Specimen(Table):
     """A plant in a review queue. Its picture is small, and goes with its row, so it is not a blob."""
 
     __tablename__ = "specimens"
-    __table_args__ = (UniqueConstraint("queue", "digest"), Index(None, "queue", "created_at"), Index(None, "queue", "place"))
+    __table_args__ = (
+        UniqueConstraint("queue", "digest"),
+        Index(None, "queue", "created_at"),
+        Index(None, "queue", "place"),
+    )
 
     queue: Mapped[str]
     digest: Mapped[str]

@@ -55,11 +55,11 @@ export const submitButton = (label, kind = "primary") => h("button", { type: "su
  * A form in a dialog, which closes when `submit(values, {signal, status})` is through.
  * `signal` aborts when the person closes it, and `status` is a place to show progress. With no `action`, it only tells.
  */
-export function dialog(title, children, action, submit, kind) {
+export function dialog(title, children, action, submit, { kind, dismiss = action ? "Cancel" : "Close" } = {}) {
   const closing = new AbortController();
   const status = h("div");
   const actions = [
-    h("button", { type: "button", onclick: () => shown.close() }, action ? "Cancel" : "Close"),
+    h("button", { type: "button", onclick: () => shown.close() }, dismiss),
     action && submitButton(action, kind),
   ];
   const body = form([children, status], actions, async (values) => {

@@ -38,7 +38,7 @@ export function tokenDialog(role) {
 function revokeDialog(token) {
   const words = h("p", "It stops working at once. A robot keeps the model that it has.");
   const revoke = () => remove(path`/tokens/${token.id}`).then(refresh);
-  dialog(`Revoke the token of ${token.name}?`, words, "Revoke", revoke, "danger");
+  dialog(`Revoke the token of ${token.name}?`, words, "Revoke", revoke, { kind: "danger" });
 }
 
 const TOKENS = {

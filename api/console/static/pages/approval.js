@@ -45,6 +45,6 @@ export function rollBackButton(model) {
     toast(`Robots go back to version ${version}.`);
     refresh();
   }
-  const ask = () => dialog(`Roll back ${model}?`, words, "Roll back", rollBack, "danger");
+  const ask = () => dialog(`Roll back ${model}?`, words, "Roll back", rollBack, { kind: "danger" });
   return may("engineer") && button("Roll back", ask, { symbol: "undo" });
 }

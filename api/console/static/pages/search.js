@@ -47,7 +47,7 @@ function trialsCard(trials) {
 
 function confirmCancel(search) {
   const words = h("p", "It stops at once and makes no version.");
-  dialog("Stop this search?", words, "Stop it", () => cancel(search.job), "danger");
+  dialog("Stop this search?", words, "Stop it", () => cancel(search.job), { kind: "danger", dismiss: "Let it run" });
 }
 
 async function ending(search) {
