@@ -74,7 +74,7 @@ export async function page(where, offset, limit) {
 
 export async function every(where) {
   const all = [];
-  for (let more = true; more; ) {
+  for (let more = true; more;) {
     const next = await page(where, all.length, 1000);
     all.push(...next.items);
     more = next.more;

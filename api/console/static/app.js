@@ -78,7 +78,10 @@ function signOut(reason) {
   shown++;
   leavePage();
   session.close();
-  fill(document.body, signInPage(() => show(), reason));
+  fill(
+    document.body,
+    signInPage(() => show(), reason),
+  );
 }
 
 async function leave() {

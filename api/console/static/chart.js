@@ -50,4 +50,7 @@ export function lineChart(title, lines, { xTitle, format = String }) {
 }
 
 export const legend = (names) =>
-  h("ul.legend", names.map((name, place) => h("li", h("i", { class: colour(place) }), name)));
+  h(
+    "ul.legend",
+    names.map((name, place) => h("li", h("i", { class: colour(place) }), name)),
+  );

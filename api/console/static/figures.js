@@ -23,8 +23,7 @@ export const safetyStats = (version) =>
 /** Columns for `table`. */
 export const safetyColumns = {
   "Crops removed (CKR)": (scores) => h("div.figure", h("strong", percentUp(scores.ckr)), h("small", bound(scores))),
-  "Weeds removed": (scores) =>
-    h("div.figure", h("strong", percent(scores.weed_removal)), meter(scores.weed_removal)),
+  "Weeds removed": (scores) => h("div.figure", h("strong", percent(scores.weed_removal)), meter(scores.weed_removal)),
   Accuracy: (scores) => percent(scores.accuracy),
 };
 

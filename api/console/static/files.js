@@ -20,7 +20,13 @@ function tarHeader(size, type) {
   put(124, size.toString(8).padStart(12, "0"));
   put(148, `        ${type}`);
   put(257, "ustar\u000000");
-  put(148, `${block.reduce((sum, byte) => sum + byte).toString(8).padStart(6, "0")}\0`);
+  put(
+    148,
+    `${block
+      .reduce((sum, byte) => sum + byte)
+      .toString(8)
+      .padStart(6, "0")}\0`,
+  );
   return block;
 }
 
@@ -41,7 +47,7 @@ async function walk(entry) {
   const reader = entry.createReader();
   const found = [];
   // A folder is listed some entries at a time.
-  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
     found.push(await Promise.all(some.map(walk)));
   }
   return found.flat(2);

@@ -35,10 +35,14 @@ export function notice(tone, ...children) {
   return h("div.notice", { class: tone, role: tone === "bad" && "alert" }, icon(symbol), h("div", children));
 }
 
-export const stat = (label, value, note) => h("div.stat", h("span", label), h("strong", value), note && h("small", note));
+export const stat = (label, value, note) =>
+  h("div.stat", h("span", label), h("strong", value), note && h("small", note));
 
 export const facts = (pairs) =>
-  h("dl.facts", Object.entries(pairs).map(([name, value]) => value != null && [h("dt", name), h("dd", value)]));
+  h(
+    "dl.facts",
+    Object.entries(pairs).map(([name, value]) => value != null && [h("dt", name), h("dd", value)]),
+  );
 
 export function toast(text, tone = "good") {
   const shown = h("div.toast", { class: tone, role: tone === "bad" ? "alert" : "status" }, text);
@@ -86,7 +90,11 @@ export function table(columns, items, open) {
   const cells = Object.entries(columns).filter(([, cell]) => cell);
   function row(item) {
     const onclick = (event) => event.target.closest("a, button") || go(open(item));
-    return h("tr", open ? { class: "opens", onclick } : {}, cells.map(([, cell]) => h("td", cell(item))));
+    return h(
+      "tr",
+      open ? { class: "opens", onclick } : {},
+      cells.map(([, cell]) => h("td", cell(item))),
+    );
   }
   const titles = cells.map(([title]) => h("th", { scope: "col" }, title));
   return h("div.table", h("table", h("thead", h("tr", titles)), h("tbody", items.map(row))));

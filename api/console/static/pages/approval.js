@@ -19,7 +19,10 @@ async function approveDialog(version) {
     robots.length > 0 &&
       more(
         "Only for some robots, at first",
-        choices("With none ticked, all get it", robots.map((name) => choice("checkbox", "robots", name, name))),
+        choices(
+          "With none ticked, all get it",
+          robots.map((name) => choice("checkbox", "robots", name, name)),
+        ),
       ),
     h("p.quiet", "Robots take it the next time they ask. You can roll back."),
   ];

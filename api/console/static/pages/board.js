@@ -22,7 +22,10 @@ export class Board {
     this.plants = [...groups.values()].flat();
     this.#cursor = this.plants[0];
     this.#onchange = onchange;
-    this.element = h("div.stack", [...groups].map(([title, some]) => this.#group(title, some)));
+    this.element = h(
+      "div.stack",
+      [...groups].map(([title, some]) => this.#group(title, some)),
+    );
     this.paint();
   }
 
@@ -40,12 +43,19 @@ export class Board {
   }
 
   #group(title, plants) {
-    const all = button("Select all", () => this.selectAll(plants), { kind: "plain", "aria-label": `Select all: ${title}` });
+    const all = button("Select all", () => this.selectAll(plants), {
+      kind: "plain",
+      "aria-label": `Select all: ${title}`,
+    });
     const grid = { role: "listbox", "aria-label": title, "aria-multiselectable": "true" };
     return h(
       "section",
       h("div.row", h("h3", title), h("span.quiet", plants.length), Boolean(this.#onchange) && all),
-      h("div.plants", grid, plants.map((plant) => this.#tile(plant))),
+      h(
+        "div.plants",
+        grid,
+        plants.map((plant) => this.#tile(plant)),
+      ),
     );
   }
 

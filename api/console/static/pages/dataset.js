@@ -5,7 +5,21 @@ import { fill, h } from "../dom.js";
 import { capital, count, number, percent, percentExact, percentUp } from "../format.js";
 import { select } from "../forms.js";
 import { isLive, watch } from "../jobs.js";
-import { badge, button, card, eventually, heading, meter, notice, paged, pagesOf, picture, refresh, stat, table } from "../ui.js";
+import {
+  badge,
+  button,
+  card,
+  eventually,
+  heading,
+  meter,
+  notice,
+  paged,
+  pagesOf,
+  picture,
+  refresh,
+  stat,
+  table,
+} from "../ui.js";
 import { datasetPath, datasetState } from "./datasets.js";
 import { draftCard } from "./draft.js";
 import { searchButton } from "./searches.js";
@@ -14,10 +28,19 @@ const TONES = { problem: "bad", warning: "warn", note: "info" };
 const SHOWN = 24;
 
 const figure = (where, image, ...caption) =>
-  h("figure", { title: image.name }, picture(`${where}/images/${image.index}/picture`, image.name), h("span", image.label), caption);
+  h(
+    "figure",
+    { title: image.name },
+    picture(`${where}/images/${image.index}/picture`, image.name),
+    h("span", image.label),
+    caption,
+  );
 
 const gallery = (where, images, note) =>
-  h("div.gallery", images.map((image) => figure(where, image, note(image))));
+  h(
+    "div.gallery",
+    images.map((image) => figure(where, image, note(image))),
+  );
 
 const fileName = (image) => h("small", image.name.split("/").at(-1));
 const firstOf = (shown, all) => all > shown && h("small", `The first ${number(shown)} of ${number(all)}.`);
@@ -28,8 +51,17 @@ function summary({ images, unit, classes, certifiable, sizes }) {
   return h(
     "div.stats",
     stat(capital(unit), number(images), `in ${count(classes.length, "class", "classes")}`),
-    stat("Lowest limit on crops removed that it can certify", percentUp(ckr), `with ${number(held_out_crops)} held out${more}`),
-    sizes && stat("Usual size", sizes.median.join(" × "), `from ${sizes.smallest.join(" × ")} to ${sizes.largest.join(" × ")}`),
+    stat(
+      "Lowest limit on crops removed that it can certify",
+      percentUp(ckr),
+      `with ${number(held_out_crops)} held out${more}`,
+    ),
+    sizes &&
+      stat(
+        "Usual size",
+        sizes.median.join(" × "),
+        `from ${sizes.smallest.join(" × ")} to ${sizes.largest.join(" × ")}`,
+      ),
   );
 }
 
@@ -37,7 +69,12 @@ function classesCard({ classes }) {
   const most = Math.max(...classes.map((each) => each.images));
   const split = (name) => (each) => number(each.splits[name]);
   const columns = {
-    Class: (each) => h("div.row.tight", each.name, each.role !== each.name && badge(capital(each.role), each.role === "crop" && "crop")),
+    Class: (each) =>
+      h(
+        "div.row.tight",
+        each.name,
+        each.role !== each.name && badge(capital(each.role), each.role === "crop" && "crop"),
+      ),
     Images: (each) => h("div.figure", number(each.images), meter(each.images / most)),
     Train: split("train"),
     Validate: split("validation"),
@@ -49,30 +86,47 @@ function classesCard({ classes }) {
 
 async function doubtsCard(where, doubts) {
   if (!doubts?.count) return null;
-  const guess = (image) => h("small", { class: image.dangerous && "alarming" }, `model: ${image.guess} ${percent(image.confidence, 0)}`);
+  const guess = (image) =>
+    h("small", { class: image.dangerous && "alarming" }, `model: ${image.guess} ${percent(image.confidence, 0)}`);
   return card(
     `${count(doubts.count, "label")} in doubt`,
-    h("p.quiet", `Version ${doubts.version} of ${doubts.model} sees something else. Red marks a weed that looks like a crop.`),
+    h(
+      "p.quiet",
+      `Version ${doubts.version} of ${doubts.model} sees something else. Red marks a weed that looks like a crop.`,
+    ),
     await paged(pagesOf(doubts.images), (images) => gallery(where, images, guess), null, SHOWN),
     firstOf(doubts.images.length, doubts.count),
   );
 }
 
 async function setsCard(where, title, words, { count: all, sets }) {
-  const render = (some) => h("div.sets", some.map((images) => gallery(where, images.slice(0, 4), fileName)));
-  return all > 0 && card(title, h("p.quiet", words), await paged(pagesOf(sets), render, null, 6), firstOf(sets.length, all));
+  const render = (some) =>
+    h(
+      "div.sets",
+      some.map((images) => gallery(where, images.slice(0, 4), fileName)),
+    );
+  return (
+    all > 0 && card(title, h("p.quiet", words), await paged(pagesOf(sets), render, null, 6), firstOf(sets.length, all))
+  );
 }
 
 async function skippedCard({ count: all, files }) {
   const render = (some) => table({ File: (each) => each.file, Why: (each) => capital(each.reason) }, some);
-  return all > 0 && card(`${count(all, "file")} left out`, await paged(pagesOf(files), render, null, 10), firstOf(files.length, all));
+  return (
+    all > 0 &&
+    card(`${count(all, "file")} left out`, await paged(pagesOf(files), render, null, 10), firstOf(files.length, all))
+  );
 }
 
 async function report(where) {
   const health = await get(`${where}/health`);
   const findings = health.findings.map(({ level, message }) => notice(TONES[level], message));
   return [
-    card("Health", summary(health), h("div.stack.tight", findings.length ? findings : notice("good", "Nothing is amiss."))),
+    card(
+      "Health",
+      summary(health),
+      h("div.stack.tight", findings.length ? findings : notice("good", "Nothing is amiss.")),
+    ),
     classesCard(health),
     await doubtsCard(where, health.doubts),
     await setsCard(where, "One image under two labels", "One of the labels is wrong.", health.conflicts),
@@ -86,7 +140,10 @@ function imagesCard(where, classes) {
   const place = h("div");
   function show(label) {
     const source = `${where}/images${label && path`?label=${label}`}`;
-    fill(place, eventually(() => paged(source, (images) => gallery(where, images, fileName), null, SHOWN)));
+    fill(
+      place,
+      eventually(() => paged(source, (images) => gallery(where, images, fileName), null, SHOWN)),
+    );
   }
   const options = [["", "All classes"], ...classes.map(({ name }) => [name, name])];
   show("");
@@ -97,17 +154,24 @@ function imagesCard(where, classes) {
 export async function datasetPage(id) {
   const where = datasetPath({ id });
   const dataset = await get(where);
-  const top = (...actions) => heading(dataset.name, { back: ["/datasets", "Datasets"], beside: datasetState(dataset) }, ...actions);
+  const top = (...actions) =>
+    heading(dataset.name, { back: ["/datasets", "Datasets"], beside: datasetState(dataset) }, ...actions);
   if (dataset.state === "draft") return [top(), draftCard(dataset)];
   if (isLive(dataset.state)) {
     const running = card(null);
     watch(dataset.job, running).then((job) => (job.error ? fill(running, notice("bad", job.error)) : refresh()));
     return [top(), running];
   }
-  if (dataset.state !== "ready") return [top(), notice("bad", (await get(path`/jobs/${dataset.job}`)).error ?? "It was cancelled.")];
+  if (dataset.state !== "ready")
+    return [top(), notice("bad", (await get(path`/jobs/${dataset.job}`)).error ?? "It was cancelled.")];
   const save = (label, format) =>
-    button(label, () => download(`${where}/export?format=${format}`, `${dataset.name}-${dataset.version}-${format}.zip`), {
-      symbol: "download",
-    });
-  return [top(save("Folders", "folders"), save("COCO", "coco"), searchButton(dataset)), eventually(() => report(where))];
+    button(
+      label,
+      () => download(`${where}/export?format=${format}`, `${dataset.name}-${dataset.version}-${format}.zip`),
+      { symbol: "download" },
+    );
+  return [
+    top(save("Folders", "folders"), save("COCO", "coco"), searchButton(dataset)),
+    eventually(() => report(where)),
+  ];
 }

@@ -14,7 +14,11 @@ async function uploadDialog({ file, name, about }) {
   const fields = [
     h("p.quiet", about),
     field("Name", input("name", { value: name, required: true, list: "datasets" }), hint),
-    h("datalist", { id: "datasets" }, [...names].map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "datasets" },
+      [...names].map((value) => h("option", { value })),
+    ),
   ];
   dialog("Upload a dataset", fields, "Upload", async (values, control) => {
     const accepted = await upload("/datasets", { name: values.get("name"), draft: "true", file }, control);
@@ -40,7 +44,8 @@ const COLUMNS = {
 };
 
 export async function datasetsPage() {
-  const formats = "A folder or an archive: a folder for each class, a table of labels, masks, YOLO, COCO or Pascal VOC.";
+  const formats =
+    "A folder or an archive: a folder for each class, a table of labels, masks, YOLO, COCO or Pascal VOC.";
   const none = empty("datasets", "No datasets yet", "A dataset is photos of your crops and weeds, with their labels.");
   return [
     heading("Datasets", { about: "Labelled photos to learn from. A version never changes." }),

@@ -20,7 +20,11 @@ function firstSteps(done) {
     h(
       "li",
       { class: done[place] ? "done" : place === done.indexOf(false) && "now" },
-      link(where, h("span.mark", done[place] ? icon("check") : place + 1), h("div", h("strong", title), h("p.quiet", text))),
+      link(
+        where,
+        h("span.mark", done[place] ? icon("check") : place + 1),
+        h("div", h("strong", title), h("p.quiet", text)),
+      ),
     );
   return card("From photos to the field", h("ol.steps", steps.map(step)));
 }
@@ -38,7 +42,9 @@ function attention(queues, robots) {
     ...queues.map(({ name, plants }) =>
       row(path`/label/${name}`, "label", `${count(plants, "plant waits", "plants wait")} for a label in ${name}`),
     ),
-    ...(troubled.length ? [row("/robots", "robots", `${count(troubled.length, "robot needs", "robots need")} a look`)] : []),
+    ...(troubled.length
+      ? [row("/robots", "robots", `${count(troubled.length, "robot needs", "robots need")} a look`)]
+      : []),
   ];
   return rows.length > 0 && card("To do", h("ul.todo", rows));
 }
@@ -55,7 +61,10 @@ export async function homePage() {
   const done = [datasets.length > 0, models.items.length > 0, approved, robots.length > 0];
   return [
     heading("Overview", { about: "Weeds go, crops stay, and whatever is in doubt is kept." }),
-    searches.filter((search) => isLive(search.state)).slice(0, 3).map(running),
+    searches
+      .filter((search) => isLive(search.state))
+      .slice(0, 3)
+      .map(running),
     attention(queues, robots),
     models.items.map(modelCard),
     models.more && h("p", link("/models", "All models")),

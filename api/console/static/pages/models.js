@@ -8,7 +8,8 @@ import { searchButton } from "./searches.js";
 /** Each model with the figures of the version that robots get, or else of its latest. */
 export async function modelsWithVersions(offset, limit) {
   const { items, more } = await page("/models", offset, limit);
-  const shown = (model) => get(versionApi({ model: model.name, version: model.approved_version ?? model.latest_version }));
+  const shown = (model) =>
+    get(versionApi({ model: model.name, version: model.approved_version ?? model.latest_version }));
   return { items: await Promise.all(items.map(async (model) => ({ ...model, shown: await shown(model) }))), more };
 }
 
@@ -55,7 +56,11 @@ export async function modelPage(name) {
     approved
       ? card(
           null,
-          h("div.row", h("h2", "Robots get ", link(versionPath(approved), `version ${approved.version}`)), verdict(approved)),
+          h(
+            "div.row",
+            h("h2", "Robots get ", link(versionPath(approved), `version ${approved.version}`)),
+            verdict(approved),
+          ),
           safetyStats(approved),
         )
       : notice("info", "No version is approved for all robots yet."),

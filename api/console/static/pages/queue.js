@@ -87,7 +87,9 @@ class Labelling {
     const keyed = (key, text, action, options) =>
       button([h("span", text), key && h("kbd", { "aria-hidden": "true" }, key)], action, options);
     const classButton = (label, place) =>
-      keyed(CLASS_KEYS[place]?.toUpperCase(), label, () => this.give(label), { kind: this.crops.includes(label) && "crop" });
+      keyed(CLASS_KEYS[place]?.toUpperCase(), label, () => this.give(label), {
+        kind: this.crops.includes(label) && "crop",
+      });
     const guessed = targets.filter((plant) => plant.state === "open" && plant.guess);
     const scrolled = palette.querySelector(".classes")?.scrollTop ?? 0;
     fill(
@@ -100,12 +102,18 @@ class Labelling {
         keyed("X", "Discard", () => this.discard()),
         this.state === "open" && !open.length
           ? keyed("", "Next plants", () => this.next(), { kind: "primary" })
-          : keyed("Enter", guessed.length > 1 ? `Confirm ${guessed.length} guesses` : "Confirm guess", () => this.confirm(), {
-              kind: "primary",
-              disabled: !guessed.length,
-            }),
+          : keyed(
+              "Enter",
+              guessed.length > 1 ? `Confirm ${guessed.length} guesses` : "Confirm guess",
+              () => this.confirm(),
+              { kind: "primary", disabled: !guessed.length },
+            ),
       ),
-      h("div.row.classes", this.classes.map(classButton), keyed("N", "New label", () => this.askLabel(), { symbol: "plus" })),
+      h(
+        "div.row.classes",
+        this.classes.map(classButton),
+        keyed("N", "New label", () => this.askLabel(), { symbol: "plus" }),
+      ),
     );
     palette.lastChild.scrollTop = scrolled;
   }
@@ -162,12 +170,17 @@ class Labelling {
   }
 
   askLabel() {
-    dialog("A new label", field("Name of the plant", input("label", { required: true, maxlength: 255 })), "Give it", (values) => {
-      const typed = values.get("label").trim().normalize();
-      if (!typed) throw new Error("Type a name.");
-      if (!this.classes.some((each) => same(each, typed))) this.classes.push(typed);
-      this.give(this.classes.find((each) => same(each, typed)));
-    }).addEventListener("close", () => this.board.stepAcross(0));
+    dialog(
+      "A new label",
+      field("Name of the plant", input("label", { required: true, maxlength: 255 })),
+      "Give it",
+      (values) => {
+        const typed = values.get("label").trim().normalize();
+        if (!typed) throw new Error("Type a name.");
+        if (!this.classes.some((each) => same(each, typed))) this.classes.push(typed);
+        this.give(this.classes.find((each) => same(each, typed)));
+      },
+    ).addEventListener("close", () => this.board.stepAcross(0));
   }
 
   onkey(event) {
@@ -183,7 +196,9 @@ class Labelling {
       ArrowDown: () => board.stepDown(1, shiftKey),
     };
     const actions = {
-      ...Object.fromEntries(this.classes.slice(0, CLASS_KEYS.length).map((each, at) => [CLASS_KEYS[at], () => this.give(each)])),
+      ...Object.fromEntries(
+        this.classes.slice(0, CLASS_KEYS.length).map((each, at) => [CLASS_KEYS[at], () => this.give(each)]),
+      ),
       " ": () => board.toggle(),
       a: () => board.selectGroup(),
       escape: () => board.deselect(),
@@ -239,9 +254,16 @@ export async function queuePage(name) {
   addEventListener("beforeunload", (event) => work.unsent && event.preventDefault(), { signal });
   const unsorted = `${count(summary.unarranged, "plant is", "plants are")} not sorted yet.`;
   return [
-    top(button("Sort and guess", () => work.sending.then(() => arrangeDialog(name))), work.save),
+    top(
+      button("Sort and guess", () => work.sending.then(() => arrangeDialog(name))),
+      work.save,
+    ),
     summary.unarranged > 0 && notice("info", `${unsorted} “Sort and guess” puts similar ones together.`),
-    h("div.row.apart", tabs, button("Keys", () => dialog("Keys", facts(KEYS)), { kind: "plain keys" })),
+    h(
+      "div.row.apart",
+      tabs,
+      button("Keys", () => dialog("Keys", facts(KEYS)), { kind: "plain keys" }),
+    ),
     board,
     palette,
   ];

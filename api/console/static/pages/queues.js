@@ -31,7 +31,11 @@ export async function arrange(queue, values, control) {
 async function framesDialog({ file, name, about }) {
   const fields = [
     h("p.quiet", about),
-    field("Name of the queue", input("name", { value: name, required: true }), "Best the name of the dataset to add to."),
+    field(
+      "Name of the queue",
+      input("name", { value: name, required: true }),
+      "Best the name of the dataset to add to.",
+    ),
     await guesserField(name, "None"),
     more(
       "How plants are found",
@@ -52,10 +56,15 @@ async function framesDialog({ file, name, about }) {
 
 export async function queuesPage() {
   const columns = { Queue: (queue) => link(queuePath(queue), queue.name), Plants: (queue) => number(queue.plants) };
-  const none = empty("label", "Nothing waits for a label", "Plants come here from your frames, and from unsure robots.");
+  const none = empty(
+    "label",
+    "Nothing waits for a label",
+    "Plants come here from your frames, and from unsure robots.",
+  );
   return [
     heading("Label", { about: "Name the plants that a model does not know yet, and it learns from them." }),
-    may("engineer") && dropZone("Drop field photos here", "A folder or an archive. Their plants are cut out.", framesDialog),
+    may("engineer") &&
+      dropZone("Drop field photos here", "A folder or an archive. Their plants are cut out.", framesDialog),
     await paged("/queues", (queues) => card(null, table(columns, queues, queuePath)), none),
   ];
 }

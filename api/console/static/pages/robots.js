@@ -11,7 +11,8 @@ export function robotStates(robot) {
   if (!robot.heard_at) return [["Never heard from"]];
   const states = [
     robot.drift && ["Meets more unknown plants", "bad"],
-    robot.approved_version && robot.version !== robot.approved_version && [`Due for version ${robot.approved_version}`, "warn"],
+    robot.approved_version &&
+      robot.version !== robot.approved_version && [`Due for version ${robot.approved_version}`, "warn"],
     secondsSince(robot.heard_at) > SILENT_SECONDS && ["Silent"],
   ].filter(Boolean);
   return states.length ? states : [robot.approved_version ? ["Up to date", "good"] : ["Nothing approved", "warn"]];
@@ -21,7 +22,11 @@ const COLUMNS = {
   Robot: (robot) => h("strong", robot.name),
   Model: (robot) => (robot.model ? link(path`/models/${robot.model}`, robot.model) : "–"),
   Runs: (robot) => (robot.version ? `Version ${robot.version}` : "–"),
-  State: (robot) => h("div.row.tight", robotStates(robot).map((state) => badge(...state))),
+  State: (robot) =>
+    h(
+      "div.row.tight",
+      robotStates(robot).map((state) => badge(...state)),
+    ),
   "Unknown plants": (robot) =>
     robot.unknown_rate == null
       ? "–"

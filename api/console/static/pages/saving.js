@@ -29,7 +29,10 @@ export async function saveDialog(queue) {
     const has = (names, label) => names?.some((each) => same(each, label));
     const ask = (label) =>
       ["Crop", "Weed"].map((role) =>
-        choice("radio", `role ${labels.indexOf(label)}`, role, role, { required: true, "aria-label": `${label}: ${role}` }),
+        choice("radio", `role ${labels.indexOf(label)}`, role, role, {
+          required: true,
+          "aria-label": `${label}: ${role}`,
+        }),
       );
     const columns = {
       Label: (label) => label,
@@ -48,9 +51,14 @@ export async function saveDialog(queue) {
   showRoles();
   const fields = [
     field("Dataset", name),
-    h("datalist", { id: "datasets" }, datasets.map((each) => h("option", { value: each.name }))),
+    h(
+      "datalist",
+      { id: "datasets" },
+      datasets.map((each) => h("option", { value: each.name })),
+    ),
     roles,
-    summary.open > 0 && h("p.quiet", `${count(summary.open, "plant")} that nobody has confirmed will stay in the queue.`),
+    summary.open > 0 &&
+      h("p.quiet", `${count(summary.open, "plant")} that nobody has confirmed will stay in the queue.`),
     summary.discarded > 0 && h("p.quiet", `${count(summary.discarded, "discarded picture")} will be deleted.`),
   ];
   dialog(`Save ${count(summary.confirmed, "label")}`, fields, "Save", async (values, control) => {

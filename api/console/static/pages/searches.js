@@ -46,7 +46,13 @@ export async function searchDialog(dataset) {
         field("Parameters of a member, at most", numberInput("max_params", 300_000, { min: 1, step: 1 })),
         field("Members", numberInput("members", 3, { min: 1, max: 7, step: 1 })),
         field("Weeds it must remove, in %", numberInput("min_weed_removal", 50, { min: 0, max: 100 })),
-        field("Data usage", select("data_usages", [["complete", "Complete"], ["sampled", "Sampled"]])),
+        field(
+          "Data usage",
+          select("data_usages", [
+            ["complete", "Complete"],
+            ["sampled", "Sampled"],
+          ]),
+        ),
         field("Seed", numberInput("seed", 0, { min: 0, step: 1 })),
       ),
     ),
