@@ -19,6 +19,7 @@ from store import releases
 
 router = APIRouter(tags=["models"])
 
+_LIMIT = {"x-max-bytes": 64 * 2**20}
 _PICTURE_SIDE = 1280
 _ONE_PHOTO = threading.Lock()
 """A decoded photo can take hundreds of megabytes."""
@@ -40,7 +41,7 @@ class Tried(BaseModel):
     picture: str = Field(description="A JPEG in base 64: the photo, upright, with a frame's decisions drawn on it.")
 
 
-@router.post("/models/{name}/versions/{number}/try", dependencies=[needs("engineer")])
+@router.post("/models/{name}/versions/{number}/try", dependencies=[needs("engineer")], openapi_extra=_LIMIT)
 def try_version(
     store: TheStore,
     name: str,

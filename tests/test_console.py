@@ -165,7 +165,7 @@ def test_labelling_by_keyboard_makes_a_dataset_version_and_one_click_retrains(pa
     tiles, queue = page.locator(".plant"), f"/queues/{quote(name)}"
     expect(tiles.first.locator("img")).not_to_have_js_property("naturalWidth", 0)
     waiting = server.get(queue)
-    expect(tiles.first).to_contain_text(re.compile(rf"model \d+%{waiting[0]['guess']}\?"))
+    expect(tiles.first).to_contain_text(re.compile(rf"{waiting[0]['guess']}\?model, \d+% sure"))
     expect(page.get_by_role("button", name="Save", exact=True)).to_be_disabled()
 
     # A decision that does not reach the service is not shown as made.

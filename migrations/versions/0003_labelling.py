@@ -13,4 +13,5 @@ def upgrade() -> None:
     op.add_column("specimens", sa.Column("state", sa.String(), nullable=False, server_default="open"))
     op.add_column("specimens", sa.Column("label", sa.String(), nullable=True))
     op.add_column("specimens", sa.Column("decided_by", sa.String(), nullable=True))
-    op.create_index("ix_specimens_queue_place", "specimens", ["queue", "place"])
+    for columns in (["queue", "state", "place", "created_at", "id"], ["queue", "state", "label", "guess"]):
+        op.create_index(f"ix_specimens_{'_'.join(columns)}", "specimens", columns)

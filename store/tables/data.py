@@ -31,7 +31,9 @@ class Specimen(Table):
     __table_args__ = (
         UniqueConstraint("queue", "digest"),
         Index(None, "queue", "created_at"),
-        Index(None, "queue", "place"),
+        # Counting and paging a full queue then read no row, and so no picture.
+        Index(None, "queue", "state", "place", "created_at", "id"),
+        Index(None, "queue", "state", "label", "guess"),
     )
 
     queue: Mapped[str]

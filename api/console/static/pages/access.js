@@ -48,11 +48,18 @@ const TOKENS = {
   "": (token) => (token.revoked_at ? badge("Revoked") : button("Revoke", () => revokeDialog(token))),
 };
 
+const CHANGES = {
+  What: (entry) => h("div.figure", capital(entry.action.replaceAll("_", " ")), h("small", entry.path)),
+  By: (entry) => entry.by,
+  When: (entry) => when(entry.created_at),
+};
+
 export async function accessPage() {
   const add = button("New token", () => tokenDialog(), { kind: "primary", symbol: "plus" });
   const none = empty("access", "No tokens yet", "Only the service's own admin token works so far.");
   return [
     heading("Access", { about: "Give each person and each robot a token of their own." }, add),
     await paged("/tokens", (tokens) => card(null, table(TOKENS, tokens)), none),
+    await paged("/audit", (entries) => card("Who changed what", table(CHANGES, entries)), null, 10),
   ];
 }

@@ -10,6 +10,12 @@ function groupTitle(plant) {
   return plant.label ?? "Discarded";
 }
 
+function caption({ state, label, guess, confidence }) {
+  if (state === "confirmed") return [h("span", label), h("small", icon("check"), "confirmed")];
+  if (state === "discarded") return h("small", "Discarded");
+  return guess ? [h("span", `${guess}?`), h("small", `model, ${percent(confidence, 0)} sure`)] : h("small", "No label");
+}
+
 export class Board {
   #tiles = new Map();
   #chosen = new Set();
@@ -66,7 +72,6 @@ export class Board {
       "div",
       { role: "option", title: `From ${plant.source}${guess ?? ""}`, "data-id": plant.id, onclick },
       picture(path`/plants/${plant.id}/image`),
-      plant.guess && h("span.guessed", `model ${percent(plant.confidence, 0)}`),
       h("div.caption"),
     );
     this.#tiles.set(plant, tile);
@@ -76,12 +81,10 @@ export class Board {
   paint() {
     for (const [plant, tile] of this.#tiles) {
       const atCursor = Boolean(this.#onchange) && plant === this.#cursor;
-      const words = { open: plant.guess ? `${plant.guess}?` : "No label", discarded: "Discarded" };
       tile.className = `plant ${plant.state}${atCursor ? " cursor" : ""}`;
       tile.tabIndex = atCursor ? 0 : -1;
       tile.setAttribute("aria-selected", this.#chosen.has(plant));
-      tile.querySelector(".guessed")?.toggleAttribute("hidden", plant.state !== "open");
-      fill(tile.lastChild, plant.state === "confirmed" && icon("check"), h("span", words[plant.state] ?? plant.label));
+      fill(tile.lastChild, caption(plant));
     }
   }
 

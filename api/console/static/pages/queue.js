@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { count, number } from "../format.js";
 import { dialog, field, input } from "../forms.js";
 import { watch } from "../jobs.js";
-import { button, card, complain, empty, facts, heading, link, notice, refresh, toast } from "../ui.js";
+import { badge, button, card, complain, empty, facts, heading, link, notice, refresh, toast } from "../ui.js";
 import { Board } from "./board.js";
 import { arrange, guesserField } from "./queues.js";
 import { same, saveDialog } from "./saving.js";
@@ -84,19 +84,25 @@ class Labelling {
     palette.hidden = !this.board || !may("engineer");
     if (palette.hidden) return;
     const { targets, selecting, open } = this.board;
-    const keyed = (key, text, action, options) =>
-      button([h("span", text), key && h("kbd", { "aria-hidden": "true" }, key)], action, options);
+    const keyed = (key, text, action, { crop, ...options } = {}) =>
+      button(
+        [h("span", text), crop && badge("crop", "crop"), key && h("kbd", { "aria-hidden": "true" }, key)],
+        action,
+        options,
+      );
     const classButton = (label, place) =>
-      keyed(CLASS_KEYS[place]?.toUpperCase(), label, () => this.give(label), {
-        kind: this.crops.includes(label) && "crop",
-      });
+      keyed(CLASS_KEYS[place]?.toUpperCase(), label, () => this.give(label), { crop: this.crops.includes(label) });
     const guessed = targets.filter((plant) => plant.state === "open" && plant.guess);
     const scrolled = palette.querySelector(".classes")?.scrollTop ?? 0;
     fill(
       palette,
       h(
         "div.row",
-        h("span.target", { role: "status" }, selecting ? `${targets.length} selected` : "The outlined plant"),
+        h(
+          "span.target",
+          { role: "status" },
+          selecting ? `${targets.length} selected` : "Tap plants to select them, or label the outlined one",
+        ),
         selecting && keyed("Esc", "Select none", () => this.board.deselect(), { kind: "plain" }),
         keyed("Z", "Undo", () => this.undo(), { disabled: !this.undoable.length }),
         keyed("X", "Discard", () => this.discard()),
