@@ -86,3 +86,13 @@ def label(client: "Client", queue: str, ids: tuple[str, ...], name: str | None, 
 def save_labels(client: "Client", queue: str, **saving: Any) -> Any:
     """Make a dataset's next version from its latest and a review queue's confirmed plants."""
     return client.wait(client.post(client.path("queues", queue, "save"), **saving)["job"])
+
+
+@remote
+@click.argument("dataset")
+@click.option("--label", "labels", type=(str, str), multiple=True, metavar="DIGEST CLASS", help="May be repeated.")
+@click.option("--drop", multiple=True, metavar="DIGEST", help="Leave this image out. May be repeated.")
+def correct(client: "Client", dataset: str, labels: tuple[tuple[str, str], ...], drop: tuple[str, ...]) -> Any:
+    """Make DATASET's next version with other labels or fewer images. `health` gives the digests of those in doubt."""
+    path = client.path("datasets", client.dataset_id(dataset), "corrections")
+    return client.wait(client.post(path, labels=dict(labels), drop=drop)["job"])

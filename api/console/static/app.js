@@ -5,6 +5,8 @@ import { fill, h, icon } from "./dom.js";
 import { accessPage } from "./pages/access.js";
 import { datasetPage } from "./pages/dataset.js";
 import { datasetsPage } from "./pages/datasets.js";
+import { flightPage } from "./pages/flight.js";
+import { flightsPage } from "./pages/flights.js";
 import { homePage } from "./pages/home.js";
 import { modelPage, modelsPage } from "./pages/models.js";
 import { queuePage } from "./pages/queue.js";
@@ -24,6 +26,7 @@ const SECTIONS = {
   searches: { title: "Searches", pages: [searchesPage, searchPage] },
   models: { title: "Models", pages: [modelsPage, modelPage, versionPage] },
   robots: { title: "Robots", pages: [robotsPage] },
+  flights: { title: "Flights", pages: [flightsPage, flightPage] },
   access: { title: "Access", pages: [accessPage], role: "admin" },
 };
 

@@ -2,7 +2,7 @@
 
 import { Refusal, send } from "./api.js";
 import { fill, h, icon } from "./dom.js";
-import { bytes, count, percent } from "./format.js";
+import { bytes, count, percent, sum } from "./format.js";
 import { progress } from "./jobs.js";
 import { complain } from "./ui.js";
 
@@ -61,25 +61,28 @@ async function dropped(transfer) {
 }
 
 /** `{file, name, about}`: what to send, a name to suggest for it, and words for what it is. */
-function packed(entries, single) {
+function packed(entries, { single, bare }) {
   if (!entries.length) throw new Refusal("There are no files in that.");
   if (single && entries.length > 1) throw new Refusal("Choose one file.");
   const [[first, file]] = entries;
-  if (single || (entries.length === 1 && ARCHIVE.test(first))) {
+  if (single || (entries.length === 1 && (bare || ARCHIVE.test(first)))) {
     return { file, name: file.name.replace(/(\.tar)?\.\w+$/i, ""), about: `${file.name}, ${bytes(file.size)}` };
   }
   const top = first.split("/")[0];
   const name = entries.every(([each]) => each.startsWith(`${top}/`)) ? top : "";
   const archive = tar(entries.map(([each, content]) => [name ? each.slice(name.length + 1) : each, content]));
-  const size = bytes(entries.reduce((sum, [, each]) => sum + each.size, 0));
+  const size = bytes(sum(entries.map(([, each]) => each.size)));
   return { file: archive, name, about: `${name && `${name}: `}${count(entries.length, "file")}, ${size}` };
 }
 
-/** A place to drop on, with buttons for those who cannot drag. `single` takes one file as it is. */
-export function dropZone(title, hint, onchosen, { single, accept } = {}) {
+/**
+ * A place to drop on, with buttons for those who cannot drag. All but a lone archive is packed into one.
+ * With `bare` any lone file goes as it is, and with `single` nothing else is taken.
+ */
+export function dropZone(title, hint, onchosen, { single, bare, accept } = {}) {
   const take = (entries) =>
     Promise.resolve(entries)
-      .then((found) => onchosen(packed(found, single)))
+      .then((found) => onchosen(packed(found, { single, bare })))
       .catch(complain);
   function picker(label, attributes) {
     function onchange({ target }) {

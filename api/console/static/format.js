@@ -31,3 +31,8 @@ export function ago(time) {
   if (seconds < 86400) return `${Math.floor(seconds / 3600)} h ago`;
   return new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium" });
 }
+
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+export const area = (squareMetres) =>
+  squareMetres < 5000 ? `${number(+squareMetres.toPrecision(3))} m²` : `${number(+(squareMetres / 1e4).toPrecision(3))} ha`;

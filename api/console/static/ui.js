@@ -103,10 +103,13 @@ export function table(columns, items, open) {
 /** A list a page at a time, from a path or from a function like `page`. `reload()` reads the same page again. */
 export async function paged(source, render, whenEmpty, size = 25) {
   const place = h("div.stack");
-  let offset = 0;
+  let [offset, shown] = [0, ""];
   async function show(from = offset) {
     const { items, more } = await (typeof source === "string" ? page(source, from, size) : source(from, size));
-    offset = from;
+    // Drawing the same again would take the focus away, or swallow a tap. Times are told by the minute.
+    const now = JSON.stringify([from, items, more, Math.floor(Date.now() / 60_000)]);
+    if (now === shown) return;
+    [offset, shown] = [from, now];
     const pager = h(
       "nav.pager",
       { "aria-label": "Pages" },
