@@ -40,7 +40,9 @@ def progress(client: "Client", search_id: str) -> Any:
 
 
 @remote
-@click.argument("what", type=click.Choice(["datasets", "searches", "jobs", "models", "robots", "queues", "maps", "tokens"]))
+@click.argument(
+    "what", type=click.Choice(["datasets", "searches", "jobs", "models", "robots", "queues", "maps", "tokens"])
+)
 def show(client: "Client", what: str) -> Any:
     """List what the service holds."""
     return list(client.every(f"/{what}"))

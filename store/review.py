@@ -130,6 +130,13 @@ def destination(
     return latest, sorted(label for label in labels if match_class(label, crops))
 
 
+def require_next(db: Session, made: Dataset, before: Dataset | None) -> None:
+    """Refuse a version that would leave out the images of one that came after the version it was made from."""
+    later = select(Dataset.id).where(Dataset.name == made.name, Dataset.version > (before.version if before else 0))
+    if db.scalar(later.where(Dataset.id != made.id).limit(1)):
+        raise Conflict(f"Another version of {made.name!r} was made meanwhile. Nothing was saved or lost: save again.")
+
+
 def take_saved(db: Session, queue: str, saved: Mapping[str, str]) -> int:
     """Take out the plants that were saved with these labels, and the discarded ones. Returns how many of the latter."""
     if not saved.items() <= confirmed(db, queue).items():

@@ -1,5 +1,6 @@
 """The console's main flows, in Chromium."""
 
+import io
 import re
 import zipfile
 from urllib.parse import quote
@@ -10,6 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from cli.generated import SPECIES, frame, seedling
+from cli.generated_field import write_field
+from cropward_robot.images import decode
 from tests.browsing import chromium, drop, press, watched_page
 from tests.conftest import ODD_WEED
 from tests.support import TOKEN, encoded, frames, plants, until, written, zipped
@@ -202,7 +205,7 @@ def test_a_viewer_on_a_tablet_sees_every_page_and_nothing_that_changes_anything(
     dataset, changes = searched.datasets[1], "Start a search|Approve|Roll back|Recalibrate|Add a robot"
     places = ["home", "datasets", f"datasets/{dataset}", "label", "searches", f"searches/{searched.id}", "models"]
     with watched_page(browser, server.url, **TABLET) as page:
-        for place in [*places, "models/plot é", "models/plot é/1", "robots"]:
+        for place in [*places, "models/plot é", "models/plot é/1", "robots", "flights"]:
             page.goto("about:blank")
             enter(page, f"/{place}", viewer["token"])
             expect(title(page)).to_be_visible()
@@ -214,3 +217,37 @@ def test_a_viewer_on_a_tablet_sees_every_page_and_nothing_that_changes_anything(
             words = page.locator("main").inner_text()
             assert not re.search(r"\b(undefined|null|NaN|false)\b|\[object", words), words
         expect(page.get_by_role("link", name="Access")).to_have_count(0)
+
+
+def test_a_flight_is_mapped_zoomed_into_and_prescribed_for(page, server, tmp_path):
+    tiles = []
+    page.on("response", lambda answer: "/fields/" in answer.url and tiles.append((answer.url, answer.status)))
+    enter(page, "/flights")
+    drop(page, write_field(tmp_path / "east.tif"))
+    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_text("More options").click()
+    page.get_by_label("Time to spend").fill("10")
+    press(page, "Upload")
+
+    def weed_pixels():
+        expect(page.locator(".viewer")).to_have_attribute("aria-busy", "false")
+        red, green, blue = decode(io.BytesIO(page.locator("canvas").screenshot())).astype(int).transpose(2, 0, 1)
+        return ((red > green + 100) & (blue > green)).sum()
+
+    assert weed_pixels() > 100
+    for _ in range(2):
+        press(page, "Zoom in")
+    page.get_by_label("Weed map").uncheck()
+    until(lambda: weed_pixels() == 0, 10)
+    assert {status for _, status in tiles} == {200}
+    assert {url.split("/")[-4] for url, _ in tiles} == {"photo", "weeds", "rows"}
+    assert any("/photo/0/" in url for url, _ in tiles)
+
+    page.get_by_label("Rate").fill("150")
+    page.get_by_label("Harms the crop").check()
+    press(page, "Make the prescription")
+    with page.expect_download() as saved:
+        press(page, "Download")
+    assert any(name.upper().endswith("TASKDATA.XML") for name in zipfile.ZipFile(saved.value.path()).namelist())
+    (made,) = server.get(f"/maps/{page.url.split('/')[-1]}/prescriptions")
+    assert (made["spec"]["rate"], made["spec"]["selective"]) == (150, False)

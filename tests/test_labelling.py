@@ -140,3 +140,17 @@ def test_retraining_repeats_the_last_search_on_that_dataset_alone(server, search
     before, again = (server.get(f"/searches/{each}")["spec"] for each in (searched.id, started["id"]))
     assert again == {**before, "datasets": searched.datasets[1:], "models": {searched.datasets[1]: "plot é"}}
     assert server.finished(started["job"])["state"] == "cancelled"
+
+
+def test_corrections_make_the_next_version_of_the_latest_alone(server):
+    first = server.dataset(plants(8), "mended")
+    before = {each["digest"]: each["label"] for each in server.get(f"/datasets/{first}/images")}
+    wrong, useless = [digest for digest, label in before.items() if label == "grass-weed"][:2]
+    path = f"/datasets/{first}/corrections"
+    assert "The classes are" in server.http.post(path, json={"labels": {wrong: "maize"}}).json()["detail"]
+    assert "no image" in server.http.post(path, json={"drop": ["0" * 64]}).json()["detail"]
+    made = json.loads(server.command("correct", "mended", "--label", wrong, "broad-crop", "--drop", useless).stdout)
+    del before[useless]
+    after = {each["digest"]: each["label"] for each in server.get(f"/datasets/{made['dataset']}/images")}
+    assert after == {**before, wrong: "broad-crop"}
+    assert "a later version" in server.http.post(path, json={"drop": [wrong]}).json()["detail"]

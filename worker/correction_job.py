@@ -21,7 +21,7 @@ def run(attempt: Attempt) -> None:
     )
 
     def finish(db: Session, job: Job, dataset: Dataset) -> None:
-        review.require_next(dataset, before)
+        review.require_next(db, dataset, before)
         job.result = {"dataset": dataset.id, "version": dataset.version}
 
     drop = {digest for digest, label in labels.items() if label is None}

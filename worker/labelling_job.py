@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 
-from core.errors import Conflict
 from cropward_robot.images import decode
 from ingest.reading import Picture
 from store import review
@@ -29,8 +28,8 @@ def run(attempt: Attempt) -> None:
             attempt.report(0.9 * count / len(labels), "Adding the plants")
 
     def finish(db: Session, job: Job, dataset: Dataset | None) -> None:
-        if dataset and dataset.version != 1 + (latest and latest.version or 0):
-            raise Conflict(f"Another version of {name!r} was made meanwhile. Nothing was saved or lost: save again.")
+        if dataset:
+            review.require_next(db, dataset, latest)
         made = {"dataset": dataset and dataset.id, "version": dataset and dataset.version}
         job.result = {**made, "saved": len(labels), "discarded": review.take_saved(db, queue, labels)}
 

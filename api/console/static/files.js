@@ -20,13 +20,7 @@ function tarHeader(size, type) {
   put(124, size.toString(8).padStart(12, "0"));
   put(148, `        ${type}`);
   put(257, "ustar\u000000");
-  put(
-    148,
-    `${block
-      .reduce((sum, byte) => sum + byte)
-      .toString(8)
-      .padStart(6, "0")}\0`,
-  );
+  put(148, `${sum(block).toString(8).padStart(6, "0")}\0`);
   return block;
 }
 

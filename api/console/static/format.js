@@ -35,4 +35,6 @@ export function ago(time) {
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 export const area = (squareMetres) =>
-  squareMetres < 5000 ? `${number(+squareMetres.toPrecision(3))} m²` : `${number(+(squareMetres / 1e4).toPrecision(3))} ha`;
+  squareMetres < 5000
+    ? `${number(+squareMetres.toPrecision(3))} m²`
+    : `${number(+(squareMetres / 1e4).toPrecision(3))} ha`;

@@ -157,7 +157,10 @@ export class Viewer {
       this.#tiles.delete(where);
     }
     for (const where of [...wanted].filter((each) => !this.#tiles.has(each))) this.#load(where);
-    this.element.setAttribute("aria-busy", [...wanted].some((where) => !this.#tiles.get(where).image));
+    this.element.setAttribute(
+      "aria-busy",
+      [...wanted].some((where) => !this.#tiles.get(where).image),
+    );
   }
 
   async #load(where) {

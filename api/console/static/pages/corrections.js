@@ -35,7 +35,11 @@ export function corrections(dataset) {
       const ask = () => dialog("Save the corrections?", words, "Save", save);
       fill(bar, button(`Save ${count(changed.size, "correction")}`, ask, { kind: "primary" })).hidden = !changed.size;
     }
-    const attributes = { "aria-label": `Label of ${image.name}`, class: changed.has(image.digest) && "changed", onchange };
+    const attributes = {
+      "aria-label": `Label of ${image.name}`,
+      class: changed.has(image.digest) && "changed",
+      onchange,
+    };
     return select("label", options, changed.get(image.digest) ?? image.label, attributes);
   }
   return { label, bar };

@@ -1,6 +1,6 @@
 // A dataset version, with its health report.
 
-import { download, get, path } from "../api.js";
+import { download, get, may, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { capital, count, number, percent, percentExact, percentUp } from "../format.js";
 import { select } from "../forms.js";
@@ -20,6 +20,7 @@ import {
   stat,
   table,
 } from "../ui.js";
+import { corrections } from "./corrections.js";
 import { datasetPath, datasetState } from "./datasets.js";
 import { draftCard } from "./draft.js";
 import { searchButton } from "./searches.js";
@@ -27,20 +28,14 @@ import { searchButton } from "./searches.js";
 const TONES = { problem: "bad", warning: "warn", note: "info" };
 const SHOWN = 24;
 
-const figure = (where, image, ...caption) =>
-  h(
-    "figure",
-    { title: image.name },
-    picture(`${where}/images/${image.index}/picture`, image.name),
-    h("span", image.label),
-    caption,
-  );
-
-const gallery = (where, images, note) =>
-  h(
-    "div.gallery",
-    images.map((image) => figure(where, image, note(image))),
-  );
+function gallery(where, images, note, editing) {
+  const figures = images.map((image) => {
+    const label = editing ? editing.label(image) : h("span", image.label);
+    const shown = picture(`${where}/images/${image.index}/picture`, image.name);
+    return h("figure", { title: image.name }, shown, label, note(image));
+  });
+  return h("div.gallery", figures);
+}
 
 const fileName = (image) => h("small", image.name.split("/").at(-1));
 const firstOf = (shown, all) => all > shown && h("small", `The first ${number(shown)} of ${number(all)}.`);
@@ -51,11 +46,7 @@ function summary({ images, unit, classes, certifiable, sizes }) {
   return h(
     "div.stats",
     stat(capital(unit), number(images), `in ${count(classes.length, "class", "classes")}`),
-    stat(
-      "Lowest limit on crops removed that it can certify",
-      percentUp(ckr),
-      `with ${number(held_out_crops)} held out${more}`,
-    ),
+    stat("Can certify a CKR down to", percentUp(ckr), `by ${number(held_out_crops)} crops held out${more}`),
     sizes &&
       stat(
         "Usual size",
@@ -84,7 +75,7 @@ function classesCard({ classes }) {
   return card("Classes", table(columns, classes));
 }
 
-async function doubtsCard(where, doubts) {
+async function doubtsCard(where, doubts, editing) {
   if (!doubts?.count) return null;
   const guess = (image) =>
     h("small", { class: image.dangerous && "alarming" }, `model: ${image.guess} ${percent(image.confidence, 0)}`);
@@ -94,16 +85,16 @@ async function doubtsCard(where, doubts) {
       "p.quiet",
       `Version ${doubts.version} of ${doubts.model} sees something else. Red marks a weed that looks like a crop.`,
     ),
-    await paged(pagesOf(doubts.images), (images) => gallery(where, images, guess), null, SHOWN),
+    await paged(pagesOf(doubts.images), (images) => gallery(where, images, guess, editing), null, SHOWN),
     firstOf(doubts.images.length, doubts.count),
   );
 }
 
-async function setsCard(where, title, words, { count: all, sets }) {
+async function setsCard(where, title, words, { count: all, sets }, editing) {
   const render = (some) =>
     h(
       "div.sets",
-      some.map((images) => gallery(where, images.slice(0, 4), fileName)),
+      some.map((images) => gallery(where, images.slice(0, 4), fileName, editing)),
     );
   return (
     all > 0 && card(title, h("p.quiet", words), await paged(pagesOf(sets), render, null, 6), firstOf(sets.length, all))
@@ -118,8 +109,11 @@ async function skippedCard({ count: all, files }) {
   );
 }
 
-async function report(where) {
-  const health = await get(`${where}/health`);
+async function report(dataset) {
+  const where = datasetPath(dataset);
+  const [health, versions] = await Promise.all([get(`${where}/health`), get(path`/datasets?name=${dataset.name}`)]);
+  const latest = Math.max(...versions.map((each) => each.version ?? 0));
+  const editing = may("engineer") && !dataset.mask_classes && dataset.version === latest && corrections(dataset);
   const findings = health.findings.map(({ level, message }) => notice(TONES[level], message));
   return [
     card(
@@ -128,11 +122,12 @@ async function report(where) {
       h("div.stack.tight", findings.length ? findings : notice("good", "Nothing is amiss.")),
     ),
     classesCard(health),
-    await doubtsCard(where, health.doubts),
-    await setsCard(where, "One image under two labels", "One of the labels is wrong.", health.conflicts),
+    await doubtsCard(where, health.doubts, editing),
+    await setsCard(where, "One image under two labels", "One of the labels is wrong.", health.conflicts, editing),
     await setsCard(where, "Copies", "They lie in one split, and count as one plant.", health.duplicates),
     await skippedCard(health.skipped),
     imagesCard(where, health.classes),
+    editing && editing.bar,
   ];
 }
 
@@ -172,6 +167,6 @@ export async function datasetPage(id) {
     );
   return [
     top(save("Folders", "folders"), save("COCO", "coco"), searchButton(dataset)),
-    eventually(() => report(where)),
+    eventually(() => report(dataset)),
   ];
 }

@@ -57,7 +57,11 @@ function filesCard(where, flight) {
   const save = (name) =>
     button(name, () => download(where + path`/files/${name}`, name.replaceAll("/", " ")), { symbol: "download" });
   const patches = link(path`/datasets/${flight.dataset}`, "a dataset of automatically labelled patches");
-  return card("Files", h("div.row", flight.files.map(save)), flight.dataset && h("p.quiet", "It also made ", patches, "."));
+  return card(
+    "Files",
+    h("div.row", flight.files.map(save)),
+    flight.dataset && h("p.quiet", "It also made ", patches, "."),
+  );
 }
 
 function deleteButton(where, flight) {
@@ -77,7 +81,9 @@ export async function flightPage(id) {
     return [top(cancelButton(flight.job)), running];
   }
   if (flight.state !== "succeeded") {
-    const why = flight.error ? notice("bad", flight.error.replaceAll("--bands", "Bands:")) : notice("info", "It was cancelled.");
+    const why = flight.error
+      ? notice("bad", flight.error.replaceAll("--bands", "Bands:"))
+      : notice("info", "It was cancelled.");
     return [top(deleteButton(where, flight)), why];
   }
   return [

@@ -20,7 +20,11 @@ function prescriptionForm(where, done) {
   const status = h("div");
   const herbicide = (value, text) => choice("radio", "selective", value, text, { required: true });
   const fields = [
-    h("div.columns", field("Rate, in litres a hectare", numberInput("rate", null, { min: 0.01, inputmode: "decimal" })), h("div")),
+    h(
+      "div.columns",
+      field("Rate, in litres a hectare", numberInput("rate", null, { min: 0.01, inputmode: "decimal" })),
+      h("div"),
+    ),
     choices(
       "The herbicide",
       herbicide("yes", "Is selective: spray uncertain plants too"),
@@ -33,7 +37,13 @@ function prescriptionForm(where, done) {
         field("Side of a cell, in metres", numberInput("cell", 0.25, { min: 0.05 })),
         field("Margin around a plant, in metres", numberInput("buffer", 0.1, { min: 0 })),
         field("Smallest patch, in m²", numberInput("smallest_patch", 0, { min: 0 })),
-        field("ISOXML", select("isoxml_version", [[4, "Version 4"], [3, "Version 3, for older terminals"]])),
+        field(
+          "ISOXML",
+          select("isoxml_version", [
+            [4, "Version 4"],
+            [3, "Version 3, for older terminals"],
+          ]),
+        ),
         field("Field boundary, as GeoJSON", geoJsonInput("boundary")),
         field("Zones not to spray, as GeoJSON", geoJsonInput("no_spray")),
       ),
@@ -79,7 +89,10 @@ function columns(flight) {
 
 export async function prescriptionCard(where, flight) {
   if (flight.fields.every((each) => each.pixel_metres == null)) {
-    return card("Prescription", notice("info", "A sprayer needs positions, and this image has none. Upload a GeoTIFF."));
+    return card(
+      "Prescription",
+      notice("info", "A sprayer needs positions, and this image has none. Upload a GeoTIFF."),
+    );
   }
   const none = !may("engineer") && h("p.quiet", "None has been made yet.");
   const list = await paged(`${where}/prescriptions`, (some) => table(columns(flight), some), none, 5);
