@@ -2,18 +2,33 @@
 
 import asyncio
 import gc
-import importlib
-import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from importlib.metadata import version
 
-from fastapi import APIRouter, FastAPI
-from fastapi.routing import iter_route_contexts
+from fastapi import FastAPI
 
-import api
-from api import console, metrics, mlflow_gateway, problems, robots
+from api import (
+    comparisons,
+    console,
+    corrections,
+    datasets,
+    jobs,
+    labelling,
+    maps,
+    metrics,
+    mlflow_gateway,
+    models,
+    operation,
+    prescriptions,
+    problems,
+    review,
+    robots,
+    searches,
+    tokens,
+    trying,
+)
 from api.access import FrontDoor
 from api.observation import Observed
 from api.roster import Roster
@@ -22,6 +37,25 @@ from core.settings import Settings
 from store.broker import celery_app
 from store.database import Store
 from store.keys import signing_key
+
+# Routes are tried in order, so the robots' polls come first.
+_ROUTES = (
+    robots,
+    jobs,
+    datasets,
+    corrections,
+    review,
+    labelling,
+    searches,
+    models,
+    trying,
+    maps,
+    prescriptions,
+    comparisons,
+    tokens,
+    operation,
+    mlflow_gateway,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -41,8 +75,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(FrontDoor, roster=app.state.roster)
     app.add_middleware(Observed, registry=app.state.metrics)
     problems.install(app)
-    for router in _routers():
-        mount(app, router, "/v1")
+    for module in _ROUTES:
+        mount(app, module.router, "/v1")
     mount(app, metrics.unversioned)
 
     @app.get("/healthz", tags=["service"])
@@ -52,14 +86,6 @@ def create_app(settings: Settings) -> FastAPI:
     mlflow_gateway.install(app)
     console.install(app)
     return app
-
-
-def _routers() -> list[APIRouter]:
-    """Each module's `router`, unless another includes it. Routes are tried in order, so the robots' come first."""
-    modules = [importlib.import_module(f"api.{each.name}") for each in pkgutil.iter_modules(api.__path__)]
-    found = [each.router for each in sorted(modules, key=lambda each: each is not robots) if hasattr(each, "router")]
-    endpoints = [{route.endpoint for route in iter_route_contexts(router.routes)} for router in found]
-    return [router for router, own in zip(found, endpoints, strict=True) if not any(own < other for other in endpoints)]
 
 
 @asynccontextmanager

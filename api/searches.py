@@ -17,7 +17,9 @@ from store.broker import publish
 from store.database import get, newest_first
 from store.tables import Search
 
-router = APIRouter(prefix="/searches", tags=["searches"], dependencies=[needs("viewer")])
+router = APIRouter(tags=["searches"], dependencies=[needs("viewer")])
+
+_FIRST_BUDGET_SECONDS = 600
 
 
 class MemberCurves(BaseModel):
@@ -28,7 +30,7 @@ class MemberCurves(BaseModel):
     curves: dict[str, list[float]] = Field(description="`epoch`, `val_accuracy`, `val_loss` and more, point by point.")
 
 
-@router.post("", status_code=202, dependencies=[needs("engineer")])
+@router.post("/searches", status_code=202, dependencies=[needs("engineer")])
 def start_search(store: TheStore, broker: TheBroker, spec: SearchSpec) -> schemas.Accepted:
     """Search one set of architectures for all the datasets, and register an ensemble for each configuration."""
     with store.writing() as db:
@@ -44,33 +46,46 @@ def start_search(store: TheStore, broker: TheBroker, spec: SearchSpec) -> schema
     return schemas.Accepted(id=search.id, job=search.job_id)
 
 
-@router.get("")
+@router.post("/datasets/{dataset_id}/retrain", status_code=202, dependencies=[needs("engineer")])
+def retrain(store: TheStore, broker: TheBroker, dataset_id: str) -> schemas.Accepted:
+    """Search on this version alone, with the options and the model's name of its dataset's last search that succeeded.
+
+    With no such search, it has ten minutes and the defaults.
+    """
+    with store.reading() as db:
+        name = datasets.ready(db, dataset_id)[0].name
+        options, model = searches.last_on(db, name) or ({"budget_seconds": _FIRST_BUDGET_SECONDS}, name)
+    spec = SearchSpec.model_validate({**options, "datasets": [dataset_id], "models": {dataset_id: model}})
+    return start_search(store, broker, spec)
+
+
+@router.get("/searches")
 def list_searches(store: TheStore, paged: Paged) -> list[schemas.Search]:
     with store.reading() as db:
         return [schemas.Search.of(row) for row in paged(lambda page: page.of(db, newest_first(Search)))]
 
 
-@router.get("/{search_id}")
+@router.get("/searches/{search_id}")
 def read_search(store: TheStore, search_id: str) -> schemas.Search:
     with store.reading() as db:
         return schemas.Search.of(get(db, Search, search_id))
 
 
-@router.get("/{search_id}/trials")
+@router.get("/searches/{search_id}/trials")
 def list_trials(store: TheStore, search_id: str) -> list[schemas.Trial]:
     """Best first."""
     with store.reading() as db:
         return [schemas.Trial.model_validate(row) for row in searches.trials(db, get(db, Search, search_id).id)]
 
 
-@router.get("/{search_id}/curves")
+@router.get("/searches/{search_id}/curves")
 def list_curves(store: TheStore, search_id: str) -> list[MemberCurves]:
     """Of each member that has trained or is training, as far as it has come."""
     with store.reading() as db:
         return [MemberCurves(**each) for each in searches.curves(db, get(db, Search, search_id))]
 
 
-@router.get("/{search_id}/report", response_class=FileResponse)
+@router.get("/searches/{search_id}/report", response_class=FileResponse)
 def read_search_report(store: TheStore, search_id: str) -> FileResponse:
     with store.reading() as db:
         job = get(db, Search, search_id).job

@@ -12,11 +12,9 @@ from cli.homes import locate
 from cli.options import server_option
 from cropward_robot.commands import FOLDER
 
-COMMANDS: list[click.Command] = []
 
-
-def remote(function: Callable[..., Any]) -> Callable[..., None]:
-    """Make a command of a function that takes a client, and print what it returns."""
+def remote(function: Callable[..., Any]) -> click.Command:
+    """Make a command of a function that takes a client, and print what it returns as JSON."""
 
     @server_option
     @click.option(
@@ -33,5 +31,4 @@ def remote(function: Callable[..., Any]) -> Callable[..., None]:
         if answer is not None:
             click.echo(json.dumps(answer, indent=2, ensure_ascii=False))
 
-    COMMANDS.append(click.command()(run))
-    return run
+    return click.command()(run)

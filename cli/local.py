@@ -161,6 +161,3 @@ def _show_links(service: "Service") -> None:
     say(f"MLflow       {service.settings.mlflow_url}")
     say(f"Admin token  {'from CROPWARD_ADMIN_TOKEN' if given_admin_token() else service.settings.admin_token}")
     say(f"Home         {service.settings.home}")
-
-
-COMMANDS = (serve, run, demo, train, evaluate, onnx)

@@ -7,7 +7,7 @@ import click
 
 from cli.calling import remote
 from cli.options import server_option
-from cropward_robot.commands import EXISTING, FILE, FOLDER, Duration, all_of
+from cropward_robot.commands import EXISTING, FILE, FOLDER, Duration, all_of, say
 
 if TYPE_CHECKING:
     from cli.client import Client
@@ -97,4 +97,9 @@ def compare_labels(**options: Any) -> None:
     compare_labels(**options)
 
 
-COMMANDS = (map_flight, compare_labels)
+@remote
+@click.argument("map_id", metavar="MAP")
+def delete_map(client: "Client", map_id: str) -> None:
+    """Delete a map and its prescriptions. Its dataset of patches stays."""
+    client.call("DELETE", client.path("maps", map_id))
+    say("The map is deleted. `cropward gc` frees its space.")

@@ -28,6 +28,30 @@ _home = click.option(
 )
 
 
+@remote
+@click.argument(
+    "what", type=click.Choice(["datasets", "searches", "jobs", "models", "robots", "queues", "maps", "tokens"])
+)
+def show(client: "Client", what: str) -> Any:
+    """List what the service holds."""
+    return list(client.every(f"/{what}"))
+
+
+@remote
+@click.argument("name")
+@click.option("--role", type=click.Choice(["robot", "viewer", "engineer", "admin"]), default="robot")
+def token(client: "Client", name: str, role: str) -> None:
+    """Make a token and print it. It cannot be shown again."""
+    click.echo(client.post("/tokens", name=name, role=role)["token"])
+
+
+@remote
+@click.argument("token_id")
+def revoke(client: "Client", token_id: str) -> Any:
+    """Revoke a token by its id, which `show tokens` gives."""
+    return client.call("DELETE", client.path("tokens", token_id)).json()
+
+
 @click.command()
 @_home
 @click.option("--quick", is_flag=True, help="Only see that each blob is there, without reading it through.")
@@ -166,6 +190,3 @@ def _tell(copied: "Copied", done: str) -> None:
             f"{done}, but without these blobs, which are missing or damaged: {'; '.join(copied.faults)}."
         )
     say(f"{done}, with {copied.blobs} blobs, of which {copied.new} were copied now.")
-
-
-COMMANDS = (doctor, backup, restore)

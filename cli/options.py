@@ -41,6 +41,8 @@ search_options = all_of(
     click.option(
         "--architectures", type=json.loads, metavar="JSON", help="Train these as the members, with no search."
     ),
+    click.option("--candidates", type=json.loads, metavar="JSON", help="Try just these, and make members of the best."),
+    click.option("--trial-epochs", type=float, help="End a first-rung trial after so many, if time allows them."),
     click.option("--members", type=int, help="[default: 3]"),
     click.option("--vote", type=click.Choice(["group", "paper"]), help="[default: group]"),
     extraction_options,

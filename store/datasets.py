@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select
 
 from core.errors import Conflict
-from store import deletions, jobs
+from store import deletions, jobs, references
 from store.blobs import Blobs
 from store.database import Page, Session, get, newest_first
 from store.tables import Dataset, Job, Version, new_id
@@ -116,6 +116,5 @@ def discard_failed(db: Session, blobs: Blobs) -> None:
 def _discard(db: Session, blobs: Blobs, dataset: Dataset) -> None:
     """With its archive, unless something else has the same one."""
     db.delete(dataset)
-    extractions = select(Job.id).where(Job.kind == "extraction", Job.request["archive"].as_string() == dataset.archive)
-    if not (db.scalar(select(Dataset.id).where(Dataset.archive == dataset.archive).limit(1)) or db.scalar(extractions)):
+    if not references.is_named(db, dataset.archive):
         blobs.delete(dataset.archive)

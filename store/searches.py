@@ -7,7 +7,7 @@ from sqlalchemy import select
 from core.spec import SearchSpec
 from store import jobs, runs
 from store.database import Session, newest_first
-from store.tables import Job, Run, Search, Trial, new_id
+from store.tables import Dataset, Job, Run, Search, Trial, Version, new_id
 
 
 def submit(db: Session, spec: SearchSpec) -> Search:
@@ -59,3 +59,18 @@ def promising(db: Session, search_id: str) -> list[dict[str, Any]]:
     """Candidates to start from: this search's own before it was interrupted, then recent searches' choices."""
     recent = db.scalars(newest_first(Trial).where(Trial.chosen, Trial.rung > 0).limit(6))
     return [trial.candidate for trial in (*trials(db, search_id), *recent)]
+
+
+def last_on(db: Session, dataset: str) -> tuple[dict[str, Any], str] | None:
+    """The spec of the latest search that made a version from any version of this dataset, and the model's name."""
+    query = (
+        select(Job.request, Version.model)
+        .select_from(Version)
+        .join(Dataset, Version.dataset_id == Dataset.id)
+        .join(Run, Version.run_id == Run.id)
+        .join(Job, Run.job_id == Job.id)
+        .where(Dataset.name == dataset, Job.kind == "search")
+        .order_by(Version.created_at.desc())
+    )
+    found = db.execute(query.limit(1)).first()
+    return (found.request, found.model) if found else None

@@ -10,14 +10,14 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def chromium():
+def chromium(*loopback_names):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         # The pages are on loopback, and nothing else is to be looked up.
-        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program, args=[rules])
+        rules = [*(f"MAP {name} 127.0.0.1" for name in loopback_names), "MAP * ~NOTFOUND", "EXCLUDE 127.0.0.1"]
+        yield playwright.chromium.launch(executable_path=program, args=[f"--host-resolver-rules={', '.join(rules)}"])
 
 
 @contextmanager

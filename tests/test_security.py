@@ -1,14 +1,14 @@
 """MLflow behind the front door, other web pages in a real browser, and logs."""
 
 import json
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browsing import chromium
 from tests.support import TOKEN, until
 from tests.test_api import ROLES, assert_problem
 
@@ -26,12 +26,8 @@ def tracked(server):
 
 @pytest.fixture
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    rules = f"--host-resolver-rules=MAP {REBOUND} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=[rules]).new_context()
+    with chromium(REBOUND) as launched:
+        yield launched.new_context()
 
 
 @pytest.fixture

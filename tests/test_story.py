@@ -1,30 +1,25 @@
 """From a finished search to a robot, on a real service."""
 
 import json
-import shutil
 import subprocess
 
 import mlflow
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from core.bounds import upper_bound
 from cropward_robot import Ensemble
 from cropward_robot.images import decode
+from tests.browsing import chromium
 from tests.conftest import CAP, ODD_WEED
 from tests.support import BIN, assert_refused, environment, plants, run, until
 
 
 @pytest.fixture(scope="module")
 def page():
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        # The pages are on loopback, and nothing else is to be looked up.
-        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=browser, args=[rules]).new_page()
+    with chromium() as browser:
+        yield browser.new_page()
 
 
 def test_each_dataset_gets_a_version_for_each_objective_with_the_same_architectures(server, searched):

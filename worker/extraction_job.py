@@ -37,4 +37,5 @@ def run(attempt: Attempt) -> None:
     with attempt.writing() as (db, job):
         if review.add(db, request["queue"], plants):
             raise TooLarge(f"The queue would hold over the limit of {MAX_QUEUE:,} plants. Take some out first.")
+        job.request = {**request, "archive": None}  # Lets the upload go.
         job.result = {"queue": request["queue"], "frames": read, "plants": len(plants), "skipped": frames.skipped}

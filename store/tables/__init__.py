@@ -1,8 +1,33 @@
 """The database. Times are seconds since the epoch; a change here needs a migration."""
 
-from store.tables.access import *  # noqa: F403
-from store.tables.base import *  # noqa: F403
-from store.tables.data import *  # noqa: F403
-from store.tables.flights import *  # noqa: F403
-from store.tables.models import *  # noqa: F403
-from store.tables.work import *  # noqa: F403
+from store.tables.access import AuditEntry, Receipt, Token
+from store.tables.base import Table, new_id
+from store.tables.data import Dataset, Specimen
+from store.tables.flights import Map, Prescription
+from store.tables.models import Approval, Deletion, Robot, Version
+from store.tables.work import Checkpoint, Helper, Job, Part, Run, Search, Secret, Trial, Worker
+
+__all__ = [
+    "Approval",
+    "AuditEntry",
+    "Checkpoint",
+    "Dataset",
+    "Deletion",
+    "Helper",
+    "Job",
+    "Map",
+    "Part",
+    "Prescription",
+    "Receipt",
+    "Robot",
+    "Run",
+    "Search",
+    "Secret",
+    "Specimen",
+    "Table",
+    "Token",
+    "Trial",
+    "Version",
+    "Worker",
+    "new_id",
+]

@@ -1,4 +1,4 @@
-"""The commands that call a running service. Those that answer with data print JSON."""
+"""The commands for a model's versions."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,53 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cli.calling import remote
-from cli.options import search_options
 from cropward_robot.commands import FILE, say
 
 if TYPE_CHECKING:
     from cli.client import Client
 
 VERSION = click.IntRange(1)
-
-
-@remote
-@click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
-@search_options
-def search(client: "Client", datasets: tuple[str, ...], **spec: Any) -> Any:
-    """Search on uploaded datasets, each given by its id or, for its latest version, by its name."""
-    return client.wait(client.post("/searches", datasets=[client.dataset_id(each) for each in datasets], **spec)["job"])
-
-
-@remote
-@click.argument("dataset")
-def retrain(client: "Client", dataset: str) -> Any:
-    """Search on DATASET's latest version, with the options of its last search that succeeded."""
-    return client.wait(client.post(client.path("datasets", client.dataset_id(dataset), "retrain"))["job"])
-
-
-@remote
-@click.argument("search_id")
-def progress(client: "Client", search_id: str) -> Any:
-    """Show a search by its id, which `show searches` gives: its job, its trials and its members' curves so far."""
-    path = client.path("searches", search_id)
-    job = client.get(client.path("jobs", client.get(path)["job"]))
-    return {"job": job, "trials": client.get(f"{path}/trials"), "curves": client.get(f"{path}/curves")}
-
-
-@remote
-@click.argument(
-    "what", type=click.Choice(["datasets", "searches", "jobs", "models", "robots", "queues", "maps", "tokens"])
-)
-def show(client: "Client", what: str) -> Any:
-    """List what the service holds."""
-    return list(client.every(f"/{what}"))
-
-
-@remote
-@click.argument("job")
-def cancel(client: "Client", job: str) -> Any:
-    """Cancel a job."""
-    return client.post(client.path("jobs", job, "cancel"))
 
 
 @remote
@@ -151,18 +110,3 @@ def rollback(client: "Client", model: str) -> Any:
 def approvals(client: "Client", model: str) -> Any:
     """List a model's approvals and rollbacks, newest first."""
     return list(client.every(client.path("models", model, "approvals")))
-
-
-@remote
-@click.argument("name")
-@click.option("--role", type=click.Choice(["robot", "viewer", "engineer", "admin"]), default="robot")
-def token(client: "Client", name: str, role: str) -> None:
-    """Make a token and print it. It cannot be shown again."""
-    click.echo(client.post("/tokens", name=name, role=role)["token"])
-
-
-@remote
-@click.argument("token_id")
-def revoke(client: "Client", token_id: str) -> Any:
-    """Revoke a token by its id, which `show tokens` gives."""
-    return client.call("DELETE", client.path("tokens", token_id)).json()
