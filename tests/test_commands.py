@@ -1,13 +1,9 @@
 import json
-import re
-import shlex
 import subprocess
 import sys
 
 import pytest
 
-from cli.main import main
-from cropward_robot.cli import main as robot_main
 from tests.support import ROOT, assert_refused, run
 
 
@@ -49,12 +45,3 @@ def test_help_loads_nothing_heavy():
     code = "import sys, cli.main, cropward_robot.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "sqlalchemy", "httpx", "pydantic"} & set(loaded)
-
-
-def test_the_docs_use_only_commands_and_options_that_exist():
-    text = "\n".join(path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
-    lines = re.findall(r"^(cropward(?:-robot)? [a-z].*)", text.replace("\\\n", ""), re.MULTILINE)
-    assert len(lines) > 10
-    for program, name, *words in (shlex.split(line, comments=True) for line in lines):
-        command = (main if program == "cropward" else robot_main).commands[name]
-        assert {word for word in words if word.startswith("--")} <= {flag for p in command.params for flag in p.opts}

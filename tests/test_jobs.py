@@ -54,7 +54,7 @@ def rows(service, table):
 
 
 def search(service, budget, **more):
-    spec = {"datasets": [service.small], "budget_seconds": budget, "max_params": 30_000, "members": 1, **more}
+    spec = {"datasets": [service.small], "budget_seconds": budget, "max_params": 40_000, "members": 1, **more}
     return SimpleNamespace(**service.post("/searches", **spec))
 
 

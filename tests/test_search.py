@@ -129,7 +129,7 @@ def test_the_oracle_never_repeats_itself_or_breaks_the_cap(tmp_path):
 def test_the_objective_that_was_asked_for_is_the_one_trained(task):
     def trained(objective):
         learner = Learner.of(TINY, task, Configuration(objective, "complete"), seed=0)
-        learner.train(lambda: 0.0, points=3)  # One step for each point.
+        learner.train(lambda: np.inf, epochs=1)  # By the steps, and not by the clock.
         return learner.model.get_weights()[-2], set(learner.curves)
 
     (cce, _), (again, _), (nmw, plain), (dm, parts) = map(trained, ["cce", "cce", "nmw", "dm"])

@@ -62,7 +62,7 @@ class PixelModel:
         inputs, margin = self._inputs(tile), tile.field.margin
         weights = np.pad(counted[margin:-margin, margin:-margin], margin).astype(np.float32)
         evidence, weights = (_as_cells(each, inputs) for each in (evidence * weights, weights))
-        return Lesson(inputs.astype(np.float16), np.dstack([evidence / (weights + 1e-6), weights]))
+        return Lesson(inputs.astype(np.float16), np.dstack([evidence / (weights + 1e-6), weights]).astype(np.float32))
 
     def train(self, lessons: Sequence[Lesson], until: float, progress: Callable[[float], None]) -> None:
         """For as many steps as the lessons are good for, or to the time `until`."""
