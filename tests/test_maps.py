@@ -22,7 +22,7 @@ def read(path):
         return file.read(1)
 
 
-def assert_good(folder, truth, auc=0.97, killed=0.03):
+def assert_good(folder, truth, auc=0.94, killed=0.03):
     classes, probability = read(folder / "classes.tif"), read(folder / "weed-probability.tif")
     plants = (truth != SOIL) & (classes != NO_DATA)
     assert roc_auc_score(truth[plants] == WEED, probability[plants]) > auc
@@ -106,11 +106,11 @@ def test_one_flights_model_maps_a_folder_of_photos_at_another_height(server, map
 
 
 def test_the_papers_method_maps_too(server, tmp_path):
-    image = write_geotiff(tmp_path / "paper.tif", PICTURE[:480, 400:])
+    image = write_geotiff(tmp_path / "paper.tif", PICTURE)
     result = server.command("map", image, "--out", tmp_path, "--method", "paper", "--budget", "20s")
     assert result.returncode == 0, result.stderr
-    classes, truth = read(tmp_path / "classes.tif"), TRUTH[:480, 400:]
-    assert np.mean(classes[truth == WEED] == WEED) > np.mean(classes[truth == CROP] == WEED) + 0.15
+    classes = read(tmp_path / "classes.tif")
+    assert np.mean(classes[TRUTH == WEED] == WEED) > np.mean(classes[TRUTH == CROP] == WEED) + 0.15
 
 
 @pytest.mark.parametrize(

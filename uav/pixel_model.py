@@ -26,11 +26,13 @@ from uav.labels import Labels
 from uav.model_file import About
 
 _MEMBERS, _WIDTH, _CELL = 2, 16, 4
-_WINDOW, _BATCH, _RATE = 12, 32, 0.005
-"""A training window's side is in cells. It is one row spacing or less, too little to see rows in."""
+_WINDOW, _BATCH, _RATE = 16, 32, 0.005
+"""A training window's side is in cells."""
 _STEPS = (300, 2000)
 _SPACINGS = (32, 56)
-_SURE = 0.7
+_LEAN = 1.0
+"""Added to the logits. A plant's neighbours give its place away, so the networks take weeds in a row for crop."""
+_SURE = 0.65
 """The probability from which a plant is a weed. From a half up to here it is uncertain."""
 _BUILDING = threading.Lock()
 
@@ -98,8 +100,8 @@ class PixelModel:
         # A plant is all crop or all weed, and the soil beside it has no say.
         weights = _as_cells(tile.plants.astype(np.float32), inputs) + 0.01
         logits = cv2.GaussianBlur(logits * weights, (0, 0), 1.5) / cv2.GaussianBlur(weights, (0, 0), 1.5)
-        logits = cv2.resize(logits, tile.plants.shape[::-1], interpolation=cv2.INTER_LINEAR) + labels.evidence / 2
-        # Halved, because rows are wrong now and then in ways that the evidence does not know of.
+        # The evidence is halved, because rows are wrong now and then in ways that it does not know of.
+        logits = cv2.resize(logits + _LEAN, tile.plants.shape[::-1]) + labels.evidence / 2
         probability = 0.5 + 0.5 * np.tanh(logits / 4)
         doubt = labels.thicket | ((probability > 0.5) & (probability < _SURE))
         classes = np.select([~tile.plants, doubt, probability > 0.5], np.array([SOIL, UNCERTAIN, WEED], np.uint8), CROP)
@@ -133,7 +135,7 @@ def _as_cells(values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 def _network(bands: int) -> keras.Model:
     image = keras.Input((None, None, bands))
     x = convolve(Conv(2 * _WIDTH, 4, 2), convolve(Conv(_WIDTH, 4, 2), image, {}), {})
-    for _ in range(2):
+    for _ in range(3):
         x = x + convolve(Conv(2 * _WIDTH), x, {})
     return keras.Model(image, keras.layers.Conv2D(1, 1)(x))
 
@@ -151,7 +153,18 @@ def _batches(
                 part = image[scale * y : scale * (y + _WINDOW), scale * x : scale * (x + _WINDOW)]
                 part = part[:: 1 - 2 * (turn & 1), :: 1 - (turn & 2)]
                 batch.append(part.swapaxes(0, 1) if turn & 4 else part)
-        yield np.array(inputs, np.float32) + rng.normal(0, 0.3, (_BATCH, 1, 1, 1)).astype(np.float32), np.array(targets)
+        light = rng.normal(0, 0.3, (_BATCH, 1, 1, 1)).astype(np.float32)
+        yield _transplanted(np.array(inputs, np.float32) + light, np.array(targets))
+
+
+def _transplanted(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each window gets another's plants too, with their evidence. Then a plant's looks say more than its neighbours."""
+    shift = np.array([3, 2])
+    pictures = np.roll(inputs, (1, *_CELL * shift), (0, 1, 2))
+    plants = np.roll(targets, (1, *shift), (0, 1, 2))
+    cover = np.minimum(3 * plants[..., 1:], 1)
+    blend = np.array([cv2.resize(each, inputs.shape[1:3]) for each in cover])[..., None]
+    return inputs + blend * (pictures - inputs), np.where(cover > 0.5, plants, targets)
 
 
 def _stepper(member: keras.Model, *example: np.ndarray) -> Any:
