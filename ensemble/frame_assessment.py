@@ -12,7 +12,7 @@ from cropward_robot.bundle import Bundle
 from cropward_robot.drawing import draw
 from cropward_robot.ensemble import Ensemble
 from cropward_robot.plants import Plants
-from cropward_robot.segmenter import Segmenter
+from cropward_robot.segmenter import Segmenter, Survey
 from ensemble.assessment import Assessment, AtRisk, Target, latency_ms, trade_off
 from ensemble.calibration import THRESHOLDS, certify_frames, frame_threshold
 from ensemble.scoring import Areas
@@ -20,20 +20,23 @@ from ensemble.stress import stress_test
 from ingest.pictures import Frames
 
 _FRAMES_SHOWN = 4
-_PLAIN_FRAMES = 30
-"""The members' own scores are taken on at most so many."""
 
 
 def assess_frames(bundle: Bundle, calibration: Frames, test: Frames, target: Target) -> Assessment:
-    crops, weeds = _areas_by_score(Segmenter(bundle), calibration)
-    bundle = replace(bundle, threshold=frame_threshold(crops, weeds, target.max_ckr))
+    segmenter, by_score = Segmenter(bundle), _AreasByScore(calibration)
+    for group, (frame, mask) in zip(calibration.groups, calibration.masked(), strict=True):
+        by_score.add(group, segmenter.survey(frame), mask)
+    bundle = replace(bundle, threshold=frame_threshold(*by_score.of_frames(), target.max_ckr))
 
-    ensemble, is_crop = Ensemble(bundle), np.append(False, test.taxonomy.is_crop)
-    areas, groups = Areas(bundle.classes, test.taxonomy), []
+    segmenter, ensemble, is_crop = Segmenter(bundle), Ensemble(bundle), np.append(False, test.taxonomy.is_crop)
+    areas, by_score, groups, answers = Areas(bundle.classes, test.taxonomy), _AreasByScore(test), [], []
     at_risk: list[tuple[float, int, AtRisk]] = []
     for place, (entry, (frame, mask)) in enumerate(zip(test.entries, test.masked(), strict=True)):
-        plants = ensemble.detect(frame)
+        survey = segmenter.survey(frame)
+        plants = segmenter.decide(survey, frame)
         areas.add(plants, mask)
+        by_score.add(test.groups[place], survey, mask)
+        answers.append(_plain_answers(place, survey, mask))
         groups += [plant.group for plant in plants]
         if (crop := is_crop[mask]).any():
             lost = float(plants.mask[crop].mean() / 255)
@@ -47,8 +50,8 @@ def assess_frames(bundle: Bundle, calibration: Frames, test: Frames, target: Tar
         "latency_ms": latency_ms(ensemble.detect, test.at_most(5)),
         "usual_unknown_rate": groups.count("unknown") / max(len(groups), 1),
     }
-    crops, weeds = (each.sum(axis=0) for each in _areas_by_score(Segmenter(bundle), test))
-    (*member_scores, vote_scores), confused = _plain_scores(Segmenter(bundle), test.at_most(_PLAIN_FRAMES))
+    crops, weeds = by_score.of_frames().sum(axis=1)
+    (*member_scores, vote_scores), confused = _plain_scores(np.hstack(answers), test)
     return Assessment(
         replace(bundle, about=bundle.about | measured),
         vote_scores,
@@ -59,29 +62,34 @@ def assess_frames(bundle: Bundle, calibration: Frames, test: Frames, target: Tar
     )
 
 
-def _areas_by_score(segmenter: Segmenter, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
+class _AreasByScore:
     """Crop area and weed area, by frame and by how many of `THRESHOLDS` its score reaches. Copies are one frame."""
-    is_crop = frames.taxonomy.is_crop
-    found: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, len(THRESHOLDS) + 1)))
-    for group, (frame, mask) in zip(frames.groups, frames.masked(), strict=True):
-        reached = _on_pixels(np.searchsorted(THRESHOLDS, segmenter.survey(frame).score, side="right"), mask)
-        for role, chosen in enumerate((is_crop, ~is_crop)):
-            found[group][role] += np.bincount(reached[np.append(False, chosen)[mask]], minlength=len(THRESHOLDS) + 1)
-    crops, weeds = np.stack(list(found.values()), axis=1)
-    return crops, weeds
+
+    def __init__(self, frames: Frames) -> None:
+        self._roles = [np.append(False, chosen) for chosen in (frames.taxonomy.is_crop, ~frames.taxonomy.is_crop)]
+        self._found: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, len(THRESHOLDS) + 1)))
+
+    def add(self, group: str, survey: Survey, mask: np.ndarray) -> None:
+        reached = _on_pixels(np.searchsorted(THRESHOLDS, survey.score, side="right"), mask)
+        self._found[group] += [np.bincount(reached[role[mask]], minlength=len(THRESHOLDS) + 1) for role in self._roles]
+
+    def of_frames(self) -> np.ndarray:
+        return np.stack(list(self._found.values()), axis=1)
 
 
-def _plain_scores(segmenter: Segmenter, frames: Frames) -> tuple[list[Scores], list[list[int]]]:
-    """Of the likeliest class at each plant pixel: each member's and then their mean's, and the mean's confusion."""
-    classes, rows = len(frames.taxonomy.classes), []
-    for place, (frame, mask) in enumerate(frames.masked()):
-        survey, sample = segmenter.survey(frame), mask[::2, ::2]
-        answers = [_on_pixels(each[:classes].argmax(axis=0), sample) for each in (*survey.members, survey.mean)]
-        rows.append(np.stack([np.full_like(sample, place), sample - 1, *answers])[:, sample > 0])
-    unique, areas = np.unique(np.concatenate(rows, axis=1), axis=1, return_counts=True)
-    places, labels, *answers = unique
+def _plain_answers(place: int, survey: Survey, mask: np.ndarray) -> np.ndarray:
+    """Columns of the frame's place, a true class, each member's likeliest and their mean's, and the area with those."""
+    sample = mask[::2, ::2]
+    answers = [_on_pixels(each[:-2].argmax(axis=0), sample) for each in (*survey.members, survey.mean)]
+    pixels = np.stack([np.full(sample.shape, place), sample - 1, *answers])[:, sample > 0]
+    return np.vstack(np.unique(pixels, axis=1, return_counts=True))
+
+
+def _plain_scores(columns: np.ndarray, frames: Frames) -> tuple[list[Scores], list[list[int]]]:
+    """Each member's and then their mean's, and the mean's confusion."""
+    places, labels, *answers, areas = columns
     scores = [score_answers(each, labels, frames.taxonomy.is_crop, frames.groups[places], areas) for each in answers]
-    return scores, confusion(labels, answers[-1], classes, 4 * areas)
+    return scores, confusion(labels, answers[-1], len(frames.taxonomy.classes), 4 * areas)
 
 
 def _on_pixels(cells: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -163,4 +163,4 @@ def joint_loss(answers: Sequence[np.ndarray], task: Task) -> float:
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """What candidates are ranked by. On a few hundred images it is much steadier than accuracy."""
-    return float(-np.log(probabilities[np.arange(len(labels)), labels] + 1e-3).mean())
+    return float(-np.log((probabilities[np.arange(len(labels)), labels] + 1e-3) / 1.001).mean())

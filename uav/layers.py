@@ -27,7 +27,7 @@ COLOURS = {
     UNCERTAIN: (255, 214, 0),
     NO_DATA: (120, 128, 140),
 }
-ROW_COLOUR, BLANK = (255, 255, 255), 235
+ROW_COLOUR, BLANK = (90, 225, 255), 235
 
 
 class Layers:

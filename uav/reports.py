@@ -47,15 +47,14 @@ def _pictures(layers: Layers, prescription: Prescription | None) -> dict[str, np
     shrink = max(1, ceil(max(whole) / _WHOLE))
     photo, weeds = layers.photo(whole, shrink), layers.weeds(whole, shrink)
     pictures = {"The map over the photo": over(photo, weeds), "The rows": over(photo, layers.lines(whole, shrink))}
-    if prescription and (where := Raster(layers.locate(CLASSES)).georeference):
-        pictures["What is sprayed"] = over(photo, _sprayed(prescription, where, photo.shape[:2]))
     if shrink > 1 and layers.rows.lines:
         longest = max(layers.rows.lines, key=lambda line: np.ptp(line, axis=0).max())
         left, top = ((longest[0] + longest[-1]) / 2 - _CLOSE / 2).astype(int).tolist()
         close = Box(max(left, 0), max(top, 0), _CLOSE, _CLOSE).within(whole.width, whole.height)
-        photo = layers.photo(close, 1)
-        pictures["A part from close"] = photo
-        pictures["Its map and its rows"] = over(over(photo, layers.lines(close, 1)), layers.weeds(close, 1))
+        pictures["A part from close"] = part = layers.photo(close, 1)
+        pictures["Its map and its rows"] = over(over(part, layers.lines(close, 1)), layers.weeds(close, 1))
+    if prescription and (where := Raster(layers.locate(CLASSES)).georeference):
+        pictures["What is sprayed"] = over(photo, _sprayed(prescription, where, photo.shape[:2]))
     return pictures
 
 

@@ -41,7 +41,7 @@ class Subject:
             stressed = len(stress.CONDITIONS) * min(held_out // 2, stress.FRAMES)
             compared = 2 * min(held_out, compare.MAX_FRAMES) * self.has_approved
             doubted = min(len(self.manifest.entries), doubts.MAX_FRAMES)
-            return _FRAME_COST * (2 * held_out + stressed + compared + doubted)
+            return _FRAME_COST * (held_out + stressed + compared + doubted)
         stressed = len(stress.CONDITIONS) * min(held_out, stress.CROPS + stress.WEEDS)
         known = min(len(self.task.train), KNOWN_WEEDS + KNOWN_CROPS)
         compared = 2 * min(held_out, compare.MAX_IMAGES) * self.has_approved

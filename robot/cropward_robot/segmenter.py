@@ -45,7 +45,7 @@ class Segmenter:
             raise BundleError("The bundle's models do not match its manifest. Pull it again.")
 
     def detect(self, frame: np.ndarray, margin: float = MARGIN) -> Plants:
-        return self._decide(self.survey(frame, margin), frame)
+        return self.decide(self.survey(frame, margin), frame)
 
     def survey(self, frame: np.ndarray, margin: float = MARGIN, side: int = 0) -> Survey:
         image = normalise(working_frame(frame, side or self._framing.side))
@@ -57,7 +57,7 @@ class Segmenter:
         score = 1 - widened(np.maximum(doubt, near / (plant + 1e-3)), margin)
         return Survey(members, mean, crop, weed, np.where(weed > _WEED_PROBABILITY, score, 0))
 
-    def _decide(self, survey: Survey, frame: np.ndarray) -> Plants:
+    def decide(self, survey: Survey, frame: np.ndarray) -> Plants:
         weeds = regions(survey.score >= self.bundle.threshold, _LEAST_CELLS)
         treated = np.zeros(survey.score.shape, np.uint8)
         for region in weeds:
