@@ -26,7 +26,8 @@ def assess_frames(bundle: Bundle, calibration: Frames, test: Frames, target: Tar
     segmenter, by_score = Segmenter(bundle), _AreasByScore(calibration)
     for group, (frame, mask) in zip(calibration.groups, calibration.masked(), strict=True):
         by_score.add(group, segmenter.survey(frame), mask)
-    bundle = replace(bundle, threshold=frame_threshold(*by_score.of_frames(), target.max_ckr))
+    crops, weeds = by_score.of_frames()
+    bundle = replace(bundle, threshold=frame_threshold(crops, weeds, target.max_ckr))
 
     segmenter, ensemble, is_crop = Segmenter(bundle), Ensemble(bundle), np.append(False, test.taxonomy.is_crop)
     areas, by_score, groups, answers = Areas(bundle.classes, test.taxonomy), _AreasByScore(test), [], []

@@ -50,7 +50,7 @@ def patches_of(tile: Tile, classes: np.ndarray, rng: np.random.Generator) -> lis
     field, side = tile.field, window(tile.field)
     area_side = 2 ** int(np.clip(np.log2(field.width * field.height / _AREAS) / 2, np.log2(8 * side), 9))
     inner, plants, patches = tile.box.grown(-field.margin), tile.plants.view(np.uint8) * 255, []
-    for kind, squares in ((WEED, _weeds(classes, side)), *_windows(classes, side)):
+    for kind, squares in ((WEED, _weeds(classes, side, rng)), *_windows(classes, side)):
         corners = squares[:, :2] + tile.box[:2]
         ends = corners + squares[:, 2:] - 1
         whole = (
@@ -66,12 +66,16 @@ def patches_of(tile: Tile, classes: np.ndarray, rng: np.random.Generator) -> lis
     return patches
 
 
-def _weeds(classes: np.ndarray, side: int) -> np.ndarray:
-    """A square around each weed's bounding box, as x, y and side."""
+def _weeds(classes: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    """A square around each weed's bounding box, as x, y and side.
+
+    It is shifted as a sliding window would be. Else a model learns that what stands in the middle is a weed.
+    """
     stats = cv2.connectedComponentsWithStats((classes == WEED).view(np.uint8))[2][1:]
     stats = stats[stats[:, cv2.CC_STAT_AREA] >= _LEAST_PLANT * side**2]
     sides = np.clip(stats[:, 2:4].max(axis=1, keepdims=True, initial=0), side, 2 * side)
-    return np.hstack([stats[:, :2] + (stats[:, 2:4] - sides) // 2, sides])
+    shifts = rng.integers(-(side // 4), side // 4 + 1, (len(stats), 2))
+    return np.hstack([np.maximum(stats[:, :2] + (stats[:, 2:4] - sides) // 2 + shifts, 0), sides])
 
 
 def _windows(classes: np.ndarray, side: int) -> Iterator[tuple[int, np.ndarray]]:

@@ -114,7 +114,8 @@ class Raster:
             ImageOps.exif_transpose(image, in_place=True)
             pixels = as_rgb(image)[..., : 1 if image.mode[0] in "1LI" else 3]
             alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
-        with create(scratch, *pixels.shape[1::-1], None, count=pixels.shape[2], compress="none") as copy:
+        height, width, count = pixels.shape
+        with create(scratch, width, height, None, count=count, compress="none") as copy:
             copy.write(pixels.transpose(2, 0, 1))
             if alpha is not None:
                 copy.write_mask(alpha > 0)

@@ -16,7 +16,7 @@ from core.spec import Configuration
 from cropward_robot.images import model_input
 from search.baselines import resnet18
 from search.learner import Learner, Recipe
-from search.space import Candidate
+from search.space import PRETRAINED, Candidate
 from search.task import Task
 from uav.labels import Labels
 from uav.model_file import About
@@ -32,7 +32,7 @@ class PatchNetwork:
     """ResNet18, or a candidate of the search, on single patches."""
 
     def __init__(self, candidate: Candidate | None = None) -> None:
-        self._candidate, self.origin = candidate, "random"
+        self._candidate, self.origin = candidate, PRETRAINED.get(candidate.family if candidate else "", "random")
         self.network: keras.Model
 
     def build(self) -> keras.Model:

@@ -101,7 +101,7 @@ class Index:
                     image = _one(self._by_end[end], name, path, beside)
                     claims[image].append((max(0, len(key) - len(end)) and 100 - len(end), key, path))
                     break
-        found = {}
+        found: dict[str, SourceFile] = {}
         for image, claimed in claims.items():
             least = min(claimed)[0]
             best = [claim for claim in claimed if claim[0] == least]

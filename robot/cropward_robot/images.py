@@ -43,7 +43,7 @@ def decode_oriented(source: Path | IO[bytes]) -> tuple[np.ndarray, int]:
         # HEIC's decoder turns the image itself, and notes how.
         orientation = image.info.get("original_orientation") or image.getexif().get(ExifTags.Base.Orientation)
         ImageOps.exif_transpose(image, in_place=True)
-        return as_rgb(image), int(orientation) if orientation in range(2, 9) else 1
+        return as_rgb(image), int(orientation) if orientation and orientation in range(2, 9) else 1
 
 
 @contextmanager
