@@ -65,8 +65,12 @@ class Summary(BaseModel):
 
 
 class Arranging(_Request):
-    model: Name | None = Field(default=None, description="The one that guesses. Without it, the guesses stay as they are.")
-    version: int | None = Field(default=None, ge=1, lt=2**31, description="Default: the approved one, or else the latest.")
+    model: Name | None = Field(
+        default=None, description="The one that guesses. Without it, the guesses stay as they are."
+    )
+    version: int | None = Field(
+        default=None, ge=1, lt=2**31, description="Default: the approved one, or else the latest."
+    )
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -89,9 +93,13 @@ class Decisions(_Request):
 
 
 class Saving(_Request):
-    dataset: Name | None = Field(default=None, description="The name of the dataset to add to or begin. Default: the queue's.")
+    dataset: Name | None = Field(
+        default=None, description="The name of the dataset to add to or begin. Default: the queue's."
+    )
     crops: list[Label] = Field(default=[], description="The labels, of those new to the dataset, that are crops.")
-    weeds: list[Label] = Field(default=[], description="And those that are weeds. Each new label must be in one of the two.")
+    weeds: list[Label] = Field(
+        default=[], description="And those that are weeds. Each new label must be in one of the two."
+    )
 
 
 @router.get("/summary")

@@ -17,10 +17,10 @@ from playwright.sync_api import Page
 from benchmarks.common import keep
 from benchmarks.ingest import write_archive
 from cli.generated import CROPS
-from cli.generated_field import field, write_geotiff
 from cropward_robot import Ensemble
 from cropward_robot.images import decode
 from tests.browsing import chromium, drop, press, watched_page
+from tests.generated_field import field, write_geotiff
 from tests.support import TOKEN, Server, frames, run, written
 
 PLANTS, FRAMES = 500, 10

@@ -20,7 +20,7 @@ from tests.cluster import Cluster
 from tests.servers import Servers
 from tests.support import plants, until
 
-EPOCHS = 12
+EPOCHS = 30
 CANDIDATES = [
     {"family": family, "side": 64, "width": 16, "depth": 1, "learning_rate": rate}
     for family, rate in product(("conv", "dilated"), (0.002, 0.003, 0.005, 0.008))

@@ -11,7 +11,7 @@ _LEAST_COLOUR = 0.05
 """A picture with less is as good as grey already, as all are from a monochrome camera."""
 
 
-def troubled(picture: np.ndarray, rng: np.random.Generator, scale: float = 1) -> np.ndarray:
+def troubled(picture: np.ndarray, rng: np.random.Generator, scale: float = 1, haze: float = 0.6) -> np.ndarray:
     """Some pictures in light or camera trouble that leaves their plants recognisable. `scale` is for blurs."""
     if rng.random() > _TROUBLED_SHARE:
         return picture
@@ -26,9 +26,13 @@ def troubled(picture: np.ndarray, rng: np.random.Generator, scale: float = 1) ->
         case 3:
             return conditions.noise(picture, 35 * strength, rng)
         case 4:
-            return conditions.haze(picture, 0.6 * strength, rng.uniform(150, 255))
+            return conditions.haze(picture, haze * strength, rng.uniform(150, 255))
         case _:
             return conditions.shadow(picture, 0.7 * strength, rng)
+
+
+def foggy(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return conditions.haze(picture, rng.uniform(0.35, 0.8), rng.uniform(150, 255))
 
 
 def spoilt(picture: np.ndarray, rng: np.random.Generator, scale: float = 1) -> np.ndarray:

@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cli.generated_field import write_field
 from tests.browsing import chromium, watched_page
+from tests.generated_field import write_field
 from tests.support import ROOT, TOKEN, Server, frames, plants, run, written
 
 MANUAL = {"models/field": "console-model.png", "label/field": "console-labelling.png"}

@@ -11,10 +11,10 @@ import pytest
 from playwright.sync_api import expect
 
 from cli.generated import SPECIES, frame, seedling
-from cli.generated_field import write_field
 from cropward_robot.images import decode
 from tests.browsing import chromium, drop, press, watched_page
 from tests.conftest import ODD_WEED
+from tests.generated_field import write_field
 from tests.support import TOKEN, encoded, frames, plants, until, written, zipped
 
 MARKUP = "<img src=x onerror=alert(1)> é #?%"

@@ -9,8 +9,8 @@ import rasterio
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from cli.generated_field import field, write_geotiff
 from core.flight import CROP, MODEL_FILE, NO_DATA, SOIL, WEED
+from tests.generated_field import field, write_geotiff
 from tests.support import assert_refused, until
 
 PICTURE, TRUTH = field(weeds=700)

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio import warp
 
-from cli.generated_field import CORNER, write_geotiff
 from core.flight import CROP, NO_DATA, UNCERTAIN, WEED, SpraySpec
 from cropward_robot.errors import CropwardError
+from tests.generated_field import CORNER, write_geotiff
 from uav.layers import CLASSES, LINES, Layers
 from uav.prescription import prescribe
 from uav.rows import Rows

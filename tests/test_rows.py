@@ -10,9 +10,9 @@ from PIL import Image
 from rasterio.enums import ColorInterp
 from skimage.transform import hough_line
 
-from cli.generated_field import field, write_geotiff
 from core.flight import CROP, SOIL, UNCERTAIN, WEED, FlightSpec
 from cropward_robot.errors import ImageError
+from tests.generated_field import field, write_geotiff
 from uav import features, patches
 from uav.flight import planting_of
 from uav.hough_rows import white_votes

@@ -139,7 +139,7 @@ class MarkedFrames(Reader):
                 continue
             yield picture._replace(given=frame.given)
         if lost:
-            raise ImageError(f"{lost} of its {len(boxes)} boxes lie outside it, or are under {_LEAST_SIDE} pixels wide")
+            raise ImageError(f"only {lost} of its {len(boxes)} boxes, as outside it or under {_LEAST_SIDE} pixels wide")
 
     def regrouped(self, entries: list[Entry]) -> list[Entry]:
         """A frame and its copies are one origin, and a plant that several of them show counts once."""

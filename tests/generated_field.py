@@ -1,4 +1,4 @@
-"""A generated orthomosaic of a row crop with weeds, for the demo and the tests. It shows no real field."""
+"""A generated orthomosaic of a row crop with weeds. It shows no real field."""
 
 from collections.abc import Callable
 from pathlib import Path
