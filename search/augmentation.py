@@ -11,8 +11,11 @@ _LEAST_COLOUR = 0.05
 """A picture with less is as good as grey already, as all are from a monochrome camera."""
 
 
-def troubled(picture: np.ndarray, rng: np.random.Generator, scale: float = 1, haze: float = 0.6) -> np.ndarray:
-    """Some pictures in light or camera trouble that leaves their plants recognisable. `scale` is for blurs."""
+def troubled(picture: np.ndarray, rng: np.random.Generator, scale: float = 1, murk: float = 1) -> np.ndarray:
+    """Some pictures in light or camera trouble that leaves their plants recognisable.
+
+    `scale` is for blurs, and `murk` for noise and haze.
+    """
     if rng.random() > _TROUBLED_SHARE:
         return picture
     strength = rng.random()
@@ -24,14 +27,17 @@ def troubled(picture: np.ndarray, rng: np.random.Generator, scale: float = 1, ha
         case 2:
             return conditions.smear(picture, scale * 0.12 * strength)
         case 3:
-            return conditions.noise(picture, 35 * strength, rng)
+            return conditions.noise(picture, 35 * murk * strength, rng)
         case 4:
-            return conditions.haze(picture, haze * strength, rng.uniform(150, 255))
+            return conditions.haze(picture, 0.6 * murk * strength, rng.uniform(150, 255))
         case _:
             return conditions.shadow(picture, 0.7 * strength, rng)
 
 
-def foggy(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def murky(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """In strong noise or thick haze."""
+    if rng.random() < 0.5:
+        return conditions.noise(picture, rng.uniform(18, 45), rng)
     return conditions.haze(picture, rng.uniform(0.35, 0.8), rng.uniform(150, 255))
 
 

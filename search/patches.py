@@ -7,14 +7,13 @@ import numpy as np
 
 from cropward_robot.images import CELL, normalise
 from ingest.pictures import Frames, cells
-from search.augmentation import foggy, spoilt, troubled
+from search.augmentation import murky, spoilt, troubled
 
-_ANYWHERE, _CROWDED, _SPOILT = 0.1, 0.5, 0.1
+_ANYWHERE, _CROWDED, _SPOILT = 0.1, 0.5, 0.11
 """The shares of patches that need not show a plant, that get another's plants on top, and that teach `unknown`."""
 _SHADED = 0.3
-_FOGGY = 0.025
-"""These are among the spoilt. A frame has no vote and no familiarity check to keep its crops in thick haze."""
-_THIN_HAZE = 0.25
+_MURKY = 0.04
+"""These are among the spoilt. A frame has no vote and no familiarity check to keep its crops in murk."""
 _OF_A_PLANT = 0.4
 """A plant's picture is about this share of a patch, and blurs are sized by it."""
 
@@ -37,11 +36,11 @@ def patches(
             if rng.random() < _CROWDED:
                 _lay_over(picture, mask, means, *_patch(train, side, zoom, balanced, rng))
             label[:] = cells(mask)
-            shown = troubled(picture, rng, _OF_A_PLANT, _THIN_HAZE)
+            shown = troubled(picture, rng, _OF_A_PLANT, murk=0.4)
             # Trouble changes the whole frame's means as it changes the patch's.
             means *= np.add(cv2.mean(shown)[:3], 1) / np.add(cv2.mean(picture)[:3], 1)
             if (luck := rng.random()) < _SPOILT:
-                shown = foggy(picture, rng) if luck < _FOGGY else spoilt(shown, rng, _OF_A_PLANT)
+                shown = murky(picture, rng) if luck < _MURKY else spoilt(shown, rng, _OF_A_PLANT)
                 label[:] = soil + 1
                 means = np.array(cv2.mean(shown)[:3])
             if rng.random() < _SHADED:  # A shadow over part of a frame leaves a patch all darker, or all lighter.
