@@ -4,6 +4,7 @@ The service is the tests' cluster: PostgreSQL, Redis, SeaweedFS, and processes t
 pinned to a core. Every trial trains for the same epochs, so both searches do the same work. It needs two idle cores.
 """
 
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -56,6 +57,19 @@ def measure(cluster: Cluster, store: Store, dataset: str, workers: int) -> dict[
     }
 
 
+def resumption(cluster: Cluster, dataset: str) -> float:
+    """Seconds from the restart of a killed service until its search has finished another trial."""
+    made = cluster.post("/searches", datasets=[dataset], budget_seconds=7200, candidates=CANDIDATES, trial_epochs=10)
+    trials = f"/searches/{made['id']}/trials"
+    until(lambda: cluster.get(trials))
+    cluster.stop(signal.SIGKILL)
+    start = time.monotonic()
+    cluster.start()
+    before = len(cluster.get(trials))
+    until(lambda: len(cluster.get(trials)) > before)
+    return time.monotonic() - start
+
+
 def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -67,6 +81,7 @@ def main() -> None:
         cluster.add_worker()
         cluster.start()
         two = measure(cluster, store, dataset, 2)
+        print(f"After a kill of everything, the next trial was finished in {resumption(cluster, dataset):.0f} s.")
     for row in (one, two):
         keep("workers", row)
         print(row)
