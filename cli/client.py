@@ -76,7 +76,9 @@ class Client:
         """Say what a dataset's job has made, and return the dataset."""
         dataset = self.get(path := f"/datasets/{result['dataset']}")
         if dataset["version"] is None:
-            say(f"It is read as {dataset['format']}. Next: cropward mark-crops {dataset['id']} --crops A,B")
+            values = ",".join(f"CLASS={value}" for value in dataset.get("mask_values") or ())
+            options = "--crops A,B" + f" --mask-classes '{values}'" * bool(values)
+            say(f"It is read as {dataset['format']}. Next: cropward mark-crops {dataset['id']} {options}")
             return dataset
         counted = f"{dataset['images']} images, {len(dataset['classes'])} classes, read as {dataset['format']}"
         say(f"{dataset['name']} version {dataset['version']}: {counted}. Crops: {', '.join(dataset['crops'])}.")

@@ -120,7 +120,10 @@ def destination(
     latest = datasets.latest(db, name)
     known = (latest.summary if latest else None) or {"classes": [], "crops": [], "mask_classes": None}
     if known["mask_classes"]:
-        raise Conflict(f"The dataset {name!r} is of frames with masks, and single plants cannot join it. Name another.")
+        raise Conflict(
+            f"The dataset {name!r} is of frames with masks, and single plants cannot join it. Name another dataset "
+            "for them. To improve a model of frames, upload it again with more masked frames."
+        )
     crops = [*known["crops"], *crops]
     weeds = [*(each for each in known["classes"] if each not in known["crops"]), *weeds]
     if both := [each for each in crops if match_class(each, weeds)]:

@@ -110,6 +110,7 @@ def test_the_papers_method_maps_too(server, tmp_path):
     result = server.command("map", image, "--out", tmp_path, "--method", "paper", "--budget", "20s")
     assert result.returncode == 0, result.stderr
     classes = read(tmp_path / "classes.tif")
+    assert NO_DATA not in classes
     assert np.mean(classes[TRUTH == WEED] == WEED) > np.mean(classes[TRUTH == CROP] == WEED) + 0.15
 
 

@@ -216,7 +216,7 @@ def test_patches_follow_the_papers_rules(plant):
 
 
 def made_up(kind, count):
-    picture, plants = np.full((64, 64, 3), 99, np.uint8), np.pad(np.ones((32, 32), bool), 16)
+    picture, plants = np.uint8(np.indices((64, 64, 3))[1] * 3), np.pad(np.ones((32, 32), bool), 16)
     return [patches.Patch(f"{kind} {number}", "area", kind, picture, plants) for number in range(count)]
 
 
@@ -229,7 +229,7 @@ def test_potential_weeds_count_only_when_weeds_are_scarce(weeds, kept):
 def test_the_scarce_class_is_augmented_and_all_lose_their_background():
     views = list(patches.augmented(made_up(CROP, 10) + made_up(WEED, 1)))
     assert [sum(each.label == label for each in views) for label in ("crop", "weed")] == [20, 14]
-    assert sum(each.picture[0, 0].any() for each in views) == 17
+    assert sum(np.ptp(each.picture[~each.plants]) == 0 for each in views) == 17
 
 
 def test_the_shape_features_of_a_square():

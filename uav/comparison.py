@@ -168,7 +168,7 @@ def _classical(seed: int, trial: Trial) -> list[Score]:
 
 def _network(candidate: Candidate | None, deadline: float, seed: int, trial: Trial) -> Score:
     network, test, pack = PatchNetwork(candidate), trial.plot.patches["test"], Path(f"patches-{trial.labels}")
-    network.fit(trial.patches, pack, lambda: deadline, seed)
+    network.fit(trial.patches, pack, deadline, seed)
     answers = network.weed_probabilities(each.picture for each in test)
     return trial.score(
         f"small {candidate.family}" if candidate else "ResNet18", _is_weed(test), answers, network.origin

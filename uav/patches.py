@@ -119,7 +119,13 @@ def augmented(patches: Sequence[Patch]) -> Iterator[Patch]:
             views |= {f" turned {90 * n}": (np.rot90(patch.picture, n), np.rot90(patch.plants, n)) for n in (1, 2, 3)}
         for how, (picture, plants) in views.items():
             yield patch._replace(name=patch.name + how, picture=picture, plants=plants)
-            yield patch._replace(name=f"{patch.name}{how} bare", picture=picture * plants[..., None], plants=plants)
+            yield patch._replace(name=f"{patch.name}{how} bare", picture=_bare(picture, plants), plants=plants)
+
+
+def _bare(picture: np.ndarray, plants: np.ndarray) -> np.ndarray:
+    """On plain ground of the soil's colour. On black, the division by its means would blow a small plant up."""
+    ground = picture[~plants].sum(axis=0) // max((~plants).sum(), 1)
+    return np.where(plants[..., None], picture, ground.astype(np.uint8))
 
 
 def as_pictures(patches: Iterable[Patch]) -> Iterator[Picture]:

@@ -142,7 +142,7 @@ class Raster:
         if self.dtype.kind == "f":
             valid &= np.isfinite(pixels).all(axis=0)
         if len(bands) > 1 and valid.any():
-            valid &= ~_blank(pixels)
+            valid &= ~_blank(pixels, valid)
         return pixels, valid
 
     def _mask(self, window: Window, shape: tuple[int, int], bands: list[int]) -> Any:
@@ -156,16 +156,16 @@ class Raster:
         return masks.any(axis=0) if self.dtype.kind == "u" else masks.all(axis=0)
 
 
-def _blank(pixels: np.ndarray) -> np.ndarray:
+def _blank(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """Black or white ground that the file does not declare as empty."""
     lossy = pixels.dtype == np.uint8
     blank = pixels.max(axis=0) <= 2 * lossy
     if pixels.dtype.kind == "u":
         blank |= pixels.min(axis=0) >= np.iinfo(pixels.dtype).max - 2 * lossy
-    if not blank.any():
+    if not (blank := blank & valid).any():
         return blank
-    solid = cv2.erode(blank.view(np.uint8), np.ones((15, 15), np.uint8))
-    return cv2.dilate(solid, np.ones((19, 19), np.uint8)).view(bool) & (blank | lossy)
+    solid = cv2.morphologyEx((blank | ~valid).view(np.uint8), cv2.MORPH_OPEN, np.ones((15, 15), np.uint8)) & blank
+    return cv2.dilate(solid, np.ones((5, 5) if lossy else (1, 1), np.uint8)).view(bool)  # JPEG smears its edge.
 
 
 def create(path: Path, width: int, height: int, where: Georeference | None, **more: Any) -> Any:

@@ -16,6 +16,9 @@ from uav.window_model import WindowModel
 
 Model = PixelModel | WindowModel
 
+_LEAST_PATCHES = 5000
+"""However short the budget. A ResNet18 that has seen too few calls every plant a crop, and the field clean."""
+
 
 def new(field: Field, spec: FlightSpec) -> Model:
     if spec.method == "paper":
@@ -64,4 +67,4 @@ def teach(
             "The paper's method needs patches of crop and of weeds, and this flight lacks one. Use the default method."
         )
     progress(0)
-    model.fit(patches, Path("patches"), lambda: until, seed)
+    model.fit(patches, Path("patches"), until, seed, _LEAST_PATCHES)

@@ -1,6 +1,7 @@
 """The paper's model: ResNet18 on overlapping windows, a vote in each superpixel, and rows to settle the uncertain."""
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -41,7 +42,8 @@ class PatchNetwork:
         self.network = keras.Model(image, {"logits": keras.layers.Dense(TAXONOMY.outputs)(embedding)})
         return self.network
 
-    def fit(self, patches: Sequence[Patch], pack: Path, until: Callable[[], float], seed: int) -> None:
+    def fit(self, patches: Sequence[Patch], pack: Path, until: float, seed: int, least_images: int = 0) -> None:
+        """To the time `until`, or for as long as `least_images` take."""
         train = as_images(augmented(patches), pack)
         task = Task("patches", train, train.at_most(_CURVE_PATCHES))  # Nothing is chosen by its curves.
         if self._candidate:
@@ -50,7 +52,8 @@ class PatchNetwork:
             learner = Learner(
                 self.build, Recipe(SIDE, 2e-3, batch=32, optimizer=keras.optimizers.AdamW), task, _PLAIN, seed
             )
-        learner.train(until)
+        start = time.monotonic()
+        learner.train(lambda: max(until, start + least_images * (learner.seconds_per_image or 1)))
         self.network = learner.model
 
     def weed_probabilities(self, pictures: Iterable[np.ndarray]) -> np.ndarray:
