@@ -73,7 +73,9 @@ def searched(server):
     other = {name.replace("grass-weed", ODD_WEED): content for name, content in other.items()}
     datasets = [server.dataset(plants(100, seed=1), "field"), server.dataset(other, "plot é", ["broad-crop"])]
     server.mlflow()
-    accepted = server.post("/searches", datasets=datasets, budget_seconds=80, max_params=CAP, objectives=["cce", "dm"])
+    # The small dataset tests on five weeds, so its weed removal is a matter of chance.
+    spec = {"budget_seconds": 80, "max_params": CAP, "objectives": ["cce", "dm"], "min_weed_removal": 0}
+    accepted = server.post("/searches", datasets=datasets, **spec)
     job = server.finished(accepted["job"])
     assert job["state"] == "succeeded", job["error"]
     return SimpleNamespace(id=accepted["id"], job=job, datasets=datasets, versions=server.get("/models/field/versions"))

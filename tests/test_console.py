@@ -158,6 +158,18 @@ def test_approving_needs_the_risk_accepted_and_can_be_rolled_back(page, server, 
     assert server.get("/models/rows/versions/1")["approved"]
 
 
+def test_too_few_weeds_are_a_verdict_and_a_page_that_does_not_load_is_an_alert(page, server, searched):
+    poor = {**server.get("/models/field/versions/2"), "weed_removal": 0.4, "min_weed_removal": 0.5}
+    page.route("**/versions/2", lambda route: route.fulfill(json=poor))
+    page.route("**/versions/2", lambda route: route.abort(), times=1)
+    enter(page, "/models/field/2")
+    expect(page.get_by_role("alert")).to_contain_text("This page did not load")
+    press(page, "Try again")
+    expect(page.get_by_text("It removes too few weeds")).to_be_visible()
+    expect(page.get_by_role("button", name="Approve")).to_be_disabled()
+    assert page.get_by_role("alert").count() == 0
+
+
 def test_labelling_by_keyboard_makes_a_dataset_version_and_one_click_retrains(page, server, searched, tmp_path):
     name, rng = f"{MARKUP} 2", np.random.default_rng(0)
     server.dataset(plants(8), name)
@@ -209,7 +221,8 @@ def test_a_viewer_on_a_tablet_sees_every_page_and_nothing_that_changes_anything(
             page.goto("about:blank")
             enter(page, f"/{place}", viewer["token"])
             expect(title(page)).to_be_visible()
-            expect(page.locator(".loading, [role=alert], .drop")).to_have_count(0)
+            expect(page.locator(".loading"), place).to_have_count(0)
+            assert page.locator("[role=alert], .drop").all_inner_texts() == [], place
             expect(page.get_by_role("button", name=re.compile(changes))).to_have_count(0)
             assert page.evaluate("document.documentElement.scrollWidth") == 768, place
             heights = page.locator("button:visible, nav a").evaluate_all("all => all.map(each => each.offsetHeight)")

@@ -55,7 +55,8 @@ async function content(section, parts) {
     return await page(...parts.map(decodeURIComponent));
   } catch (error) {
     const title = error.status === 404 ? "That is not here" : "This page did not load";
-    return !isAbort(error) && empty("warning", title, error.message, button("Try again", refresh));
+    const words = empty("warning", title, error.message, button("Try again", refresh));
+    return !isAbort(error) && h("div", { role: "alert" }, words);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import { isAbort } from "./api.js";
 import { fill, h } from "./dom.js";
-import { notice } from "./ui.js";
+import { failure } from "./ui.js";
 
 export const field = (label, control, hint) =>
   h("div.field", h("label", h("span", label), control), hint && h("small", hint));
@@ -41,7 +41,7 @@ export function form(children, actions, submit) {
     try {
       await submit(values);
     } catch (error) {
-      if (!isAbort(error)) fill(trouble, notice("bad", error.message)).scrollIntoView({ block: "nearest" });
+      if (!isAbort(error)) fill(trouble, failure(error.message)).scrollIntoView({ block: "nearest" });
     }
     fields.disabled = go.disabled = false;
   }

@@ -32,8 +32,11 @@ export const empty = (symbol, title, text, ...actions) =>
 
 export function notice(tone, ...children) {
   const symbol = { good: "check", info: "info" }[tone] ?? "warning";
-  return h("div.notice", { class: tone, role: tone === "bad" && "alert" }, icon(symbol), h("div", children));
+  return h("div.notice", { class: tone }, icon(symbol), h("div", children));
 }
+
+/** Something went wrong just now, so a screen reader tells of it at once. A poor verdict is a plain notice. */
+export const failure = (...children) => h("div", { role: "alert" }, notice("bad", children));
 
 export const stat = (label, value, note) =>
   h("div.stat", h("span", label), h("strong", value), note && h("small", note));
@@ -78,7 +81,7 @@ export function eventually(load) {
     try {
       fill(place, await load());
     } catch (error) {
-      if (!isAbort(error)) fill(place, notice("bad", h("p", error.message), button("Try again", attempt)));
+      if (!isAbort(error)) fill(place, failure(h("p", error.message), button("Try again", attempt)));
     }
   }
   attempt();

@@ -10,6 +10,7 @@ import {
   button,
   card,
   eventually,
+  failure,
   heading,
   meter,
   notice,
@@ -154,7 +155,7 @@ export async function datasetPage(id) {
   if (dataset.state === "draft") return [top(), draftCard(dataset)];
   if (isLive(dataset.state)) {
     const running = card(null);
-    watch(dataset.job, running).then((job) => (job.error ? fill(running, notice("bad", job.error)) : refresh()));
+    watch(dataset.job, running).then((job) => (job.error ? fill(running, failure(job.error)) : refresh()));
     return [top(), running];
   }
   if (dataset.state !== "ready")

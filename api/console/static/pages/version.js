@@ -6,7 +6,7 @@ import { bytes, capital, count, number, percent, percentExact } from "../format.
 import { choice, dialog, field, select } from "../forms.js";
 import { outcome } from "../jobs.js";
 import { runButton } from "../mlflow.js";
-import { badge, button, card, eventually, facts, go, heading, link, notice, table, when } from "../ui.js";
+import { badge, button, card, eventually, facts, failure, go, heading, link, notice, table, when } from "../ui.js";
 import { approveButton } from "./approval.js";
 import { latestDatasets } from "./searches.js";
 
@@ -17,10 +17,11 @@ function safetyNotice(version) {
   if (removesTooFew(version)) {
     return notice("bad", "It removes too few weeds to be approved. Search for longer, or with more images.");
   }
+  const crops = count(version.held_out_crops, "crop");
   const evidence =
     version.unit === "frames"
       ? `It was tested on ${count(version.held_out_crops, "frame")} with crops that it had never seen.`
-      : `It removed ${number(version.held_out_removed)} of ${count(version.held_out_crops, "crop")} held out from training.`;
+      : `It removed ${number(version.held_out_removed)} of ${crops} held out from training.`;
   if (version.certified) return notice("good", `${evidence} That certifies it for your limit of ${target}.`);
   return notice(
     "warn",
@@ -73,7 +74,7 @@ function tryCard(version) {
     try {
       fill(status, tried(await upload(`${versionApi(version)}/try`, { file: photo, shows }, { status, signal })));
     } catch (error) {
-      if (!signal.aborted) fill(status, notice("bad", error.message));
+      if (!signal.aborted) fill(status, failure(error.message));
     }
   }
   function onchange({ target }) {
