@@ -25,22 +25,20 @@ def install(folder, *requirements):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_service_trains_from_any_folder(tmp_path, source):
-    if source == "wheel":
-        call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-        requirement = next(tmp_path.glob("*.whl"))
-    elif (ROOT / ".git").exists():
-        requirement = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    programs = install(tmp_path / "env", "--no-deps", requirement)
+def installed_service(folder, requirement):
+    """Its programs, and the folder of its packages."""
+    programs = install(folder / "env", "--no-deps", requirement)
     # The dependencies are borrowed from this environment, but not its editable install of the checkout.
-    (packages,) = (tmp_path / "env").glob("lib/*/site-packages")
+    (packages,) = (folder / "env").glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    where = call(programs / "python", "-c", "import search; print(search.__file__)", cwd=tmp_path)
+    where = call(programs / "python", "-c", "import search; print(search.__file__)", cwd=folder)
     assert Path(where.strip()).is_relative_to(packages)
+    return programs, packages
 
+
+def test_the_installed_wheel_trains_from_any_folder(tmp_path):
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    programs, _ = installed_service(tmp_path, next(tmp_path.glob("*.whl")))
     for name in ("search", "api", "worker"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
     (tmp_path / "my plants.zip").write_bytes(zipped(plants(20)))
@@ -49,6 +47,17 @@ def test_the_installed_service_trains_from_any_folder(tmp_path, source):
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"my plants.bundle", "report.html"}
     scores = call(programs / "cropward", "evaluate", "out/my plants.bundle", "my plants.zip", "--json", cwd=tmp_path)
     assert json.loads(scores)["accuracy"] > 0.4
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_an_install_from_git_has_every_file_of_the_service(tmp_path):
+    programs, packages = installed_service(tmp_path, f"git+{ROOT.as_uri()}")
+    committed = call("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT).splitlines()
+    shipped = {name.split("/")[0] for name in committed if name.endswith("/__init__.py")} - {"tests", "benchmarks"}
+    wanted = {name.removeprefix("robot/") for name in committed if name.split("/")[0] in shipped} - {"pyproject.toml"}
+    assert len(wanted) > 200
+    assert [name for name in wanted if not (packages / name).exists()] == []
+    assert "train" in call(programs / "cropward", "--help", cwd=tmp_path)
 
 
 def test_the_robot_installs_alone_and_runs_without_tensorflow(tmp_path, bundle_path, unseen):
