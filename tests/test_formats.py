@@ -250,6 +250,8 @@ BOMB = b'<!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]><annotation>&b;</a
         (yolo(FRAMES) | {"data.yaml": b"names: [a"}, "not valid YAML"),
         (yolo(FRAMES[:3]), "At least 4 groups"),
         (coco(FRAMES) | {"val.json": coco(FRAMES)["annotations/all.json"][:-9]}, "val.json is not valid JSON"),
+        (coco(FRAMES) | {"annotations/all.json": b""}, "all.json lists no images"),
+        (coco(FRAMES) | {"annotations/all.json": b'{"images": [], "annotations": []}'}, "all.json lists no images"),
         (coco([frame._replace(size=(500, 90)) for frame in FRAMES]), "labels are for an image of 500×90"),
         ({"a.xml": BOMB, "a.png": b""}, "not plain, valid XML"),
     ],

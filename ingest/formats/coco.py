@@ -16,14 +16,16 @@ from ingest.sources import SourceFile
 
 _LISTS = ("images", "categories", "annotations")
 _SIGN = re.compile(rb"file_name|category_id")
+_EMPTY = re.compile(rb'\A\s*\Z|"images"\s*:\s*\[\s*\]')
 
 
 def read_coco(files: list[SourceFile]) -> MarkedFrames | None:
-    reader, used, index = MarkedFrames(files), [], None
+    reader, used, empty, index = MarkedFrames(files), [], [], None
     documents = [file for file in files if file.suffix == ".json" and not is_label_file(file)]
     for file in documents:
         try:
-            if not _SIGN.search(content_of(file).replace(b"\0", b"")):
+            if not _SIGN.search(content := content_of(file).replace(b"\0", b"")):
+                empty += [file] if _EMPTY.search(content) else []
                 continue
             document = json_of(file)
         except Oversized as error:
@@ -36,6 +38,8 @@ def read_coco(files: list[SourceFile]) -> MarkedFrames | None:
             index = index or Index(files)
             _add(reader, document, file, index)
             used.append(file)
+    if empty and not used:
+        raise Unclear(f"{empty[0].name} lists no images. Export the labels again.")
     if not used:
         return None
     if not reader.found:
