@@ -125,7 +125,7 @@ def read_health(
 
 @router.get("/{dataset_id}/doubts")
 def read_doubts(store: TheStore, dataset_id: str) -> health.Doubts:
-    """The images whose labels the newest ensemble that was trained on it doubts."""
+    """The images whose labels the best ensemble that was trained on it doubts."""
     if (doubts := _doubts(store, dataset_id)) is None:
         raise NotFound("No ensemble has checked this dataset's labels yet. Search on it first.")
     return doubts
@@ -160,7 +160,7 @@ def _manifest(file: pathlib.Path) -> Manifest:
 def _doubts(store: Store, dataset_id: str) -> health.Doubts | None:
     with store.reading() as db:
         datasets.ready(db, dataset_id)
-        version = datasets.last_to_doubt(db, dataset_id)
+        version = datasets.best_judge(db, dataset_id)
     if version is None:
         return None
     return health.Doubts(

@@ -100,10 +100,11 @@ def archives(db: Session, dataset: Dataset) -> list[str]:
     return list(dict.fromkeys(filter(None, db.scalars(versions.order_by(Dataset.version.desc())))))
 
 
-def last_to_doubt(db: Session, dataset_id: str) -> Version | None:
-    """The newest version that has checked the dataset's labels."""
+def best_judge(db: Session, dataset_id: str) -> Version | None:
+    """The best of the versions that have checked the dataset's labels. A weak one doubts many that are right."""
     trained = db.scalars(newest_first(Version).where(Version.dataset_id == dataset_id))
-    return next((version for version in trained.all() if "doubts" in version.details), None)
+    judges = [version for version in trained if "doubts" in version.details]
+    return min(judges, key=lambda version: version.details["validation_loss"], default=None)
 
 
 def discard_failed(db: Session, blobs: Blobs) -> None:

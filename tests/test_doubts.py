@@ -13,6 +13,8 @@ from ensemble.assessment import Target
 from ensemble.evaluation import evaluate
 from ingest.build import build_dataset
 from ingest.export import export
+from store import datasets, jobs, runs
+from store.tables import Version
 from tests.labelled import Marked, box_table, voc, yolo
 from tests.support import MASK_CLASSES, frames, written
 
@@ -41,6 +43,19 @@ def test_a_search_leaves_its_doubts_in_the_health_report(server, searched):
     doubts = server.get(f"{path}/doubts")
     assert (doubts["model"], doubts["checked"]) == ("field", 500)
     assert server.get(f"{path}/health")["doubts"] == doubts
+
+
+def test_the_doubts_are_those_of_the_best_version_and_not_the_newest(store):
+    with store.writing() as db:
+        job = jobs.create(db, "dataset", {})
+        dataset = datasets.add(db, "field", job)
+        for number, (loss, checked) in enumerate([(0.4, True), (0.2, True), (0.1, False), (0.9, True)], 1):
+            details = {"validation_loss": loss, **({"doubts": "digest"} if checked else {})}
+            run = runs.record(db, job, None, str(number), runs.RunContent({}, {}, {}))
+            blobs = dict.fromkeys(("manifest", "bundle", "report"), "")
+            db.add(Version(model="field", number=number, dataset_id=dataset.id, details=details, run=run, **blobs))
+    with store.reading() as db:
+        assert datasets.best_judge(db, dataset.id).number == 2
 
 
 def test_automatic_labels_certify_nothing(bundle_path, manifest):
