@@ -159,7 +159,7 @@ export async function datasetPage(id) {
     return [top(), running];
   }
   if (dataset.state !== "ready")
-    return [top(), notice("bad", (await get(path`/jobs/${dataset.job}`)).error ?? "It was cancelled.")];
+    return [top(), failure((await get(path`/jobs/${dataset.job}`)).error ?? "It was cancelled.")];
   const save = (label, format) =>
     button(
       label,

@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { area, capital, number, percent } from "../format.js";
 import { choice, dialog, input, select } from "../forms.js";
 import { cancelButton, isLive, watch } from "../jobs.js";
-import { button, card, go, heading, link, notice, refresh, stat } from "../ui.js";
+import { button, card, failure, go, heading, link, notice, refresh, stat } from "../ui.js";
 import { Viewer } from "../viewer.js";
 import { prescriptionCard } from "./prescription.js";
 
@@ -82,7 +82,7 @@ export async function flightPage(id) {
   }
   if (flight.state !== "succeeded") {
     const why = flight.error
-      ? notice("bad", flight.error.replaceAll("--bands", "Bands:"))
+      ? failure(flight.error.replaceAll("--bands", "Bands:"))
       : notice("info", "It was cancelled.");
     return [top(deleteButton(where, flight)), why];
   }

@@ -6,7 +6,7 @@ import { duration, number, percent, percentExact } from "../format.js";
 import { dialog } from "../forms.js";
 import { cancel, isLive, stateBadge, watch } from "../jobs.js";
 import { runButton } from "../mlflow.js";
-import { badge, button, card, facts, heading, notice, refresh, table, when } from "../ui.js";
+import { badge, button, card, facts, failure, heading, notice, refresh, table, when } from "../ui.js";
 import { searchPath, searchTitle } from "./searches.js";
 
 const TRIALS_SHOWN = 12;
@@ -52,7 +52,7 @@ function confirmCancel(search) {
 
 async function ending(search) {
   if (search.state === "cancelled") return notice("info", "This search was cancelled, and made no version.");
-  if (search.state === "failed") return notice("bad", (await get(path`/jobs/${search.job}`)).error);
+  if (search.state === "failed") return failure((await get(path`/jobs/${search.job}`)).error);
   const versions = await Promise.all(search.result.versions.map((each) => get(versionApi(each))));
   return card("What it made", versionsTable(versions, { withModel: true }));
 }
